@@ -1,0 +1,22 @@
+# tools/setup/packages.sh lists the Debian package behind each of these.
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(Protobuf REQUIRED)
+find_package(HDF5 REQUIRED COMPONENTS C)
+find_package(fmt REQUIRED)
+find_package(hwy REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(sleef REQUIRED IMPORTED_TARGET sleef)
+
+# Serial BLIS may be called from many threads at once and starts none of its own.
+find_library(BLIS_LIBRARY blis PATH_SUFFIXES blis-serial REQUIRED)
+find_path(BLIS_INCLUDE_DIR blis.h PATH_SUFFIXES blis-serial blis REQUIRED)
+add_library(blis UNKNOWN IMPORTED)
+set_target_properties(blis PROPERTIES IMPORTED_LOCATION ${BLIS_LIBRARY}
+                                      INTERFACE_INCLUDE_DIRECTORIES ${BLIS_INCLUDE_DIR})
+
+if(OPTEST_TESTS)
+  find_package(GTest REQUIRED)
+  enable_testing()
+endif()

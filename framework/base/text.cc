@@ -1,0 +1,194 @@
+#include "optest/base/text.h"
+
+#include <algorithm>
+#include <charconv>
+#include <numeric>
+
+#include "optest/base/error.h"
+
+namespace optest {
+namespace {
+
+template <class Number, class... Base>
+Number parse_number(std::string_view text, std::string_view expected, Base... base) {
+  std::string_view digits = trim(text);
+  if (digits.starts_with('+')) digits.remove_prefix(1);
+  Number value{};
+  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), value, base...);
+  if (error == std::errc::result_out_of_range) throw Error("'{}' is out of range", text);
+  if (error != std::errc{} || end != digits.end()) throw Error("'{}' is not {}", text, expected);
+  return value;
+}
+
+// Swapped neighbours count as one edit, as that is the commonest typing slip.
+size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<size_t> before(b.size() + 1);
+  std::vector<size_t> previous(b.size() + 1);
+  std::vector<size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (size_t i = 1; i <= a.size(); ++i) {
+    before.swap(previous);
+    previous.swap(row);
+    row[0] = i;
+    for (size_t j = 1; j <= b.size(); ++j) {
+      const size_t replaced = previous[j - 1] + (a[i - 1] == b[j - 1] ? 0 : 1);
+      row[j] = std::min({previous[j] + 1, row[j - 1] + 1, replaced});
+      if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1]) {
+        row[j] = std::min(row[j], before[j - 2] + 1);
+      }
+    }
+  }
+  return row.back();
+}
+
+// The length of the printable multi-byte UTF-8 character that starts the text, or 0.
+size_t multibyte_length(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text[0]);
+  if (lead < 0xC2 || lead > 0xF4) return 0;
+  const size_t length = 2 + (lead >= 0xE0 ? 1 : 0) + (lead >= 0xF0 ? 1 : 0);
+  if (text.size() < length) return 0;
+  uint32_t code = lead & (0x7FU >> length);
+  for (const char next : text.substr(1, length - 1)) {
+    if ((next & 0xC0) != 0x80) return 0;
+    code = code << 6 | (next & 0x3F);
+  }
+  const uint32_t least = length == 2 ? 0xA0 : 1U << (5 * length - 4);
+  const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
+  return code >= least && code <= 0x10FFFF && !surrogate ? length : 0;
+}
+
+}  // namespace
+
+std::string_view trim(std::string_view text) {
+  constexpr std::string_view kBlank = " \t\r\n";
+  const size_t first = text.find_first_not_of(kBlank);
+  if (first == std::string_view::npos) return {};
+  return text.substr(first, text.find_last_not_of(kBlank) - first + 1);
+}
+
+std::string lowercase(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) {
+    if (c >= 'A' && c <= 'Z') c += 'a' - 'A';
+  }
+  return lower;
+}
+
+std::string join(const std::vector<std::string>& parts, std::string_view separator) {
+  std::string text;
+  for (size_t i = 0; i < parts.size(); ++i) {
+    if (i > 0) text += separator;
+    text += parts[i];
+  }
+  return text;
+}
+
+std::vector<std::string> split(std::string_view text, char separator) {
+  std::vector<std::string> parts;
+  if (trim(text).empty()) return parts;
+  int depth = 0;
+  size_t start = 0;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const char c = text[i];
+    if (c == '(' || c == '[' || c == '{') ++depth;
+    if (c == ')' || c == ']' || c == '}') --depth;
+    if (c == separator && depth == 0) {
+      parts.emplace_back(trim(text.substr(start, i - start)));
+      start = i + 1;
+    }
+  }
+  parts.emplace_back(trim(text.substr(start)));
+  return parts;
+}
+
+int64_t parse_int(std::string_view text) { return parse_number<int64_t>(text, "an integer"); }
+
+uint64_t parse_uint(std::string_view text) {
+  const std::string_view digits = trim(text);
+  if (digits.starts_with("0x")) return parse_number<uint64_t>(digits.substr(2), "hexadecimal", 16);
+  return parse_number<uint64_t>(digits, "an unsigned integer");
+}
+
+double parse_double(std::string_view text) { return parse_number<double>(text, "a number"); }
+
+bool parse_bool(std::string_view text) {
+  const std::string word = lowercase(trim(text));
+  if (word == "true" || word == "1") return true;
+  if (word == "false" || word == "0") return false;
+  throw Error("'{}' is neither true nor false", text);
+}
+
+std::string unknown_name(std::string_view what, std::string_view name,
+                         const std::vector<std::string>& known) {
+  const std::string typed = lowercase(name.substr(0, 100));
+  const std::string* nearest = nullptr;
+  size_t least = typed.size() / 3 + 2;
+  for (const std::string& candidate : known) {
+    const size_t distance = edit_distance(typed, lowercase(candidate));
+    if (distance < least) {
+      least = distance;
+      nearest = &candidate;
+    }
+  }
+  const std::string problem = fmt::format("unknown {} '{}'", what, name);
+  if (nearest != nullptr) return fmt::format("{}; did you mean '{}'?", problem, *nearest);
+  if (known.empty()) return problem + "; there are none";
+  return fmt::format("{}; choose from {}", problem, join(known, ", "));
+}
+
+bool glob_matches(std::string_view pattern, std::string_view text) {
+  // Not fnmatch: names hold brackets and backslashes, which must match themselves.
+  size_t p = 0;
+  size_t star = std::string_view::npos;
+  size_t resume = 0;
+  for (size_t t = 0; t < text.size();) {
+    if (p < pattern.size() && pattern[p] == '*') {
+      star = p++;
+      resume = t;
+    } else if (p < pattern.size() && (pattern[p] == '?' || pattern[p] == text[t])) {
+      ++p;
+      ++t;
+    } else if (star != std::string_view::npos) {
+      p = star + 1;
+      t = ++resume;
+    } else {
+      return false;
+    }
+  }
+  return pattern.find_first_not_of('*', p) == std::string_view::npos;
+}
+
+std::string shell_quote(std::string_view word) {
+  constexpr std::string_view kSafe =
+      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=/.,:@%";
+  if (!word.empty() && word.find_first_not_of(kSafe) == std::string_view::npos) {
+    return std::string(word);
+  }
+  std::string quoted = "'";
+  for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
+  return quoted + "'";
+}
+
+std::string printable(std::string_view text) {
+  std::string safe;
+  while (!text.empty()) {
+    const auto byte = static_cast<unsigned char>(text[0]);
+    const bool plain = byte == '\n' || (byte >= 0x20 && byte < 0x7F);
+    const size_t length = plain ? 1 : multibyte_length(text);
+    if (length > 0) {
+      safe += text.substr(0, length);
+    } else {
+      safe += fmt::format("\\x{:02x}", byte);
+    }
+    text.remove_prefix(std::max<size_t>(length, 1));
+  }
+  return safe;
+}
+
+uint64_t stable_hash(std::string_view text) {
+  uint64_t hash = 0xCBF29CE484222325;  // FNV-1a
+  for (const char c : text) hash = (hash ^ static_cast<unsigned char>(c)) * 0x100000001B3;
+  return hash;
+}
+
+}  // namespace optest

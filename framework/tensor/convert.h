@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "optest/tensor/dtype.h"
+
+// Packed elements of any type, to and from the wide types that the host computes in.
+
+namespace optest {
+
+// Exact, but for 64-bit integers that don't fit the fraction and float64 into float.
+void widen(DType dtype, const void* packed, std::span<double> values);
+void widen(DType dtype, const void* packed, std::span<float> values);
+// For integers and bool. uint64 keeps its bits.
+void widen(DType dtype, const void* packed, std::span<int64_t> values);
+
+// Floats round once, to nearest and ties to even. Integers truncate and saturate, NaN giving 0.
+void narrow(std::span<const double> values, DType dtype, void* packed);
+void narrow(std::span<const float> values, DType dtype, void* packed);
+// For integers, which wrap, and bool.
+void narrow(std::span<const int64_t> values, DType dtype, void* packed);
+
+// What an integer type or bool keeps of `value`, as `widen` would return it.
+int64_t wrap_to(DType dtype, int64_t value);
+int64_t saturate_to(DType dtype, double value);
+
+}  // namespace optest
