@@ -1,0 +1,38 @@
+#include "optest/accuracy/limit.h"
+
+#include <fmt/core.h>
+
+namespace optest {
+
+Limit Limit::resolve(const Rule& rule, const Contract& contract, std::string_view op,
+                     DType data_type, DType output_type) {
+  Limit limit{.dtype = output_type, .source = contract.name + " contract: exact"};
+  if (!is_float(output_type)) return limit;
+
+  const bool narrow = size_of(output_type) == 2;
+  limit.ulps = narrow ? rule.narrow_ulps : rule.ulps;
+  limit.correctly_rounded = rule.kind == Rule::Kind::kCorrectlyRounded;
+  limit.signed_zero = rule.signed_zero;
+  limit.may_flush = rule.may_flush && contract.flushes(output_type);
+  limit.may_overflow_early = rule.may_overflow_early && output_type != DType::kFloat16;
+  limit.check_bias = narrow && rule.kind != Rule::Kind::kExact;
+
+  const OperatorLimit* own = contract.limit_for(op, data_type);
+  if (own != nullptr) {
+    limit.ulps = own->ulps.value_or(limit.ulps);
+    limit.absolute = own->absolute;
+    limit.correctly_rounded &= !own->ulps && own->absolute == 0;
+    limit.check_bias &= !own->allow_bias;
+  }
+
+  if (limit.correctly_rounded) {
+    limit.source = contract.name + " contract: correctly rounded";
+  } else if (limit.ulps > 0) {
+    limit.source = fmt::format("{} contract: {} ULP", contract.name, limit.ulps);
+  }
+  if (limit.absolute > 0) limit.source += fmt::format(" + {}", limit.absolute);
+  if (own != nullptr) limit.source += fmt::format(" ({})", own->reason);
+  return limit;
+}
+
+}  // namespace optest

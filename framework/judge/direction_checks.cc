@@ -1,0 +1,70 @@
+#include "optest/judge/direction_checks.h"
+
+#include <cmath>
+#include <set>
+#include <unordered_set>
+#include <utility>
+
+#include "optest/judge/pairs.h"
+#include "optest/tensor/rounding.h"
+
+namespace optest {
+namespace {
+
+// Bounds the memory of the sets. A mean over this many is settled to three digits.
+constexpr size_t kMostDistinct = size_t{1} << 20;
+
+}  // namespace
+
+Check check_bias(const Reference& reference, const Tensor& golden, const Tensor& output,
+                 const Limit& limit) {
+  constexpr size_t kLeastDistinct = 1000;
+  const NumberFormat& format = format_of(limit.dtype);
+  std::unordered_set<double> seen;
+  double sum = 0;
+  for (int64_t part = 0; part < reference.parts && seen.size() < kMostDistinct; ++part) {
+    visit_pairs(reference, part, golden, {output}, [&](const Pairs& pairs) {
+      for (size_t i = 0; i < pairs.expected.size(); ++i) {
+        const double r = pairs.expected[i];
+        const double y = pairs.results[0][i];
+        const double ulp = ulp_at(r, format);
+        const double extra = limit.absolute + (pairs.slack.empty() ? 0 : pairs.slack[i]);
+        const bool counted = std::isfinite(y - r) && extra < ulp / 8 &&
+                             std::abs(r) >= power_of_two(format.min_exponent);
+        if (counted && seen.insert(r).second) {
+          sum += (y - round_to_grid(r, format)) * std::copysign(1 / ulp, r);
+        }
+      }
+    });
+  }
+  const double bias = seen.empty() ? 0 : sum / static_cast<double>(seen.size());
+  return {"bias", bias, kBiasThreshold,
+          fmt::format("the mean error in ULP over {} distinct values leans {} zero", seen.size(),
+                      bias < 0 ? "toward" : "away from"),
+          seen.size() < kLeastDistinct || std::abs(bias) <= kBiasThreshold};
+}
+
+Check check_diff4(const Reference& reference, const Tensor& golden, const Tensor& output,
+                  double threshold) {
+  constexpr size_t kLeastDistinct = 100;
+  std::set<std::pair<double, double>> unequal;
+  size_t below = 0;
+  for (int64_t part = 0; part < reference.parts && unequal.size() < kMostDistinct; ++part) {
+    visit_pairs(reference, part, golden, {output}, [&](const Pairs& pairs) {
+      for (size_t i = 0; i < pairs.expected.size(); ++i) {
+        const double r = round_to(output.dtype(), pairs.expected[i]);
+        const double y = pairs.results[0][i];
+        if (std::isfinite(y - r) && y != r && unequal.emplace(y, r).second && y < r) ++below;
+      }
+    });
+  }
+  const bool one_sided = below == 0 || below == unequal.size();
+  const double share =
+      unequal.empty() ? 0 : static_cast<double>(below) / static_cast<double>(unequal.size());
+  return {"diff4", share, threshold,
+          fmt::format("the case's threshold; of {} unequal pairs, not all may lie on one side",
+                      unequal.size()),
+          threshold < 0 || unequal.size() < kLeastDistinct || !one_sided};
+}
+
+}  // namespace optest

@@ -1,0 +1,114 @@
+#include "optest/judge/judge.h"
+
+#include <cmath>
+
+#include "optest/base/parallel.h"
+#include "optest/judge/baseline_checks.h"
+#include "optest/judge/direction_checks.h"
+#include "optest/judge/tally.h"
+#include "optest/op/operator.h"
+
+namespace optest {
+namespace {
+
+Tally tally_parts(const Reference& reference, const Tensor& output, const Tensor& golden,
+                  const Limit& limit) {
+  std::vector<Tally> parts(reference.parts);
+  parallel_for(reference.parts, [&](int64_t part) {
+    TallySink sink(output, golden, limit, reference.costly_second_look);
+    reference.evaluate(part, sink);
+    parts[part] = sink.finish();
+  });
+  Tally total;
+  for (const Tally& part : parts) total.merge(part);
+  return total;
+}
+
+// A golden that was rounded to the output's type is itself up to half an ULP off.
+Limit allow_for_golden(Limit limit, const Tensor& golden, const Tensor& output) {
+  if (!golden.present()) return limit;
+  const bool usable =
+      is_float(output.dtype())
+          ? golden.dtype() == output.dtype() || golden.dtype() == DType::kFloat64
+          : !is_float(golden.dtype());
+  if (golden.shape() != output.shape() || !usable) {
+    throw Error("the expected output is {}, but the operator gives {}{}", golden.spec().text(),
+                output.spec().text(), is_float(output.dtype()) ? " (float64 would also do)" : "");
+  }
+  if (golden.dtype() != DType::kFloat64 && limit.ulps > 0 && !limit.correctly_rounded) {
+    limit.ulps += 0.5;
+    limit.source += " + 0.5 ULP for a rounded golden";
+  }
+  return limit;
+}
+
+Check check_static(const StaticThreshold& threshold, const Metrics& metrics) {
+  const std::array values = {metrics.diff1, metrics.diff2, metrics.diff3, metrics.diff3_2};
+  const double value = values.at(static_cast<size_t>(threshold.criterion));
+  return {std::string(kCriterionNames[threshold.criterion]), value, threshold.value,
+          "the case's threshold", value <= threshold.value};
+}
+
+}  // namespace
+
+Verdict judge(const Reference& reference, const Tensor& output, const Limit& given_limit,
+              const JudgeOptions& options) {
+  const Limit limit = allow_for_golden(given_limit, options.golden, output);
+  const Tally tally = tally_parts(reference, output, options.golden, limit);
+  Verdict verdict{tally.metrics(), tally.counts, tally.worst, tally.first_wrong.value_or(Dims{})};
+  verdict.weak = !tally.zero_would_fail && tally.sums.reference > 0;
+  std::vector<Check>& checks = verdict.checks;
+
+  // A baseline has nothing to say about integers, which are exact.
+  const bool by_baseline = needs_baseline(options.method) && is_float(output.dtype());
+  if (by_baseline || options.method == Method::kStaticOnly) {
+    checks.push_back({"nan_or_infinity_mismatches", static_cast<double>(tally.counts.wrong_class), 0,
+                      "classes must match under any threshold", tally.counts.wrong_class == 0});
+    verdict.counts.wrong = tally.counts.wrong_class;
+    verdict.counts.unrefined = 0;
+  } else {
+    checks.push_back({"limit_used", tally.worst_share, 1,
+                      limit.source + (tally.has_slack ? " + a term derived from the data" : ""),
+                      tally.counts.wrong == 0});
+    if (limit.check_bias) {
+      const double bias = verdict.metrics.bias;
+      checks.push_back(std::abs(bias) > kBiasThreshold && tally.counts.wrong == 0
+                           ? check_bias(reference, options.golden, output, limit)
+                           : Check{"bias", bias, kBiasThreshold, "16-bit results", true});
+    }
+  }
+  if (by_baseline) {
+    if (!options.baseline.present() || options.baseline.spec() != output.spec()) {
+      throw Error("the {} threshold needs a baseline of {}", kMethodNames[options.method],
+                  output.spec().text());
+    }
+    for (Check& check : check_against_baseline(reference, output, options)) {
+      checks.push_back(std::move(check));
+    }
+  }
+  if (options.method == Method::kStaticOnly && options.thresholds.empty()) {
+    throw Unsupported("the case has no thresholds of its own");
+  }
+  for (const StaticThreshold& threshold : options.thresholds) {
+    checks.push_back(threshold.criterion == Criterion::kDiff4
+                         ? check_diff4(reference, options.golden, output, threshold.value)
+                         : check_static(threshold, verdict.metrics));
+  }
+  return verdict;
+}
+
+Verdict judge(const Call& call, const Tensor& output, const Contract& contract,
+              const JudgeOptions& options) {
+  const Operator& op = *call.signature.op;
+  if (output.spec() != call.output()) {
+    throw Error("the output is {}, but {} gives {}", output.spec().text(), op.name,
+                call.output().text());
+  }
+  JudgeOptions completed = options;
+  if (needs_baseline(options.method) && !options.baseline.present()) {
+    completed.baseline = run_baseline(call);
+  }
+  return judge(op.reference(call, contract), output, limit_of(call.signature, contract), completed);
+}
+
+}  // namespace optest

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "optest/npu/isa.h"
+
+// Internal: cores record what their pipes did, and the timeline then works out when. Because time
+// plays no part while kernels run, the cycles don't depend on the host's threads.
+
+namespace optest::npu {
+
+struct Step {
+  enum class Kind : uint8_t { kWork, kTransfer, kSignal, kWait };
+
+  Kind kind;
+  int32_t buffer = -1;  // the global tensor that a transfer reads
+  int64_t cycles = 0;   // how long it occupies its pipe, at least
+  int64_t amount = 0;   // a transfer's bytes, or the token of a signal or wait
+  const char* name = "";
+};
+
+struct CoreLog {
+  std::array<std::vector<Step>, kPipeCount> pipes;
+  int64_t tokens = 0;
+};
+
+struct TraceSpan {
+  Unit unit;
+  int core;
+  Pipe pipe;
+  std::string_view name;
+  double start;
+  double end;
+};
+
+struct SharedBus {
+  double bytes_per_cycle;
+  int64_t read_latency;
+  int64_t write_latency;
+  std::vector<double> miss_rates;  // for each global tensor, the share of reads that L2 misses
+};
+
+// The cycle at which the last pipe of a launch finishes. Spans are appended to `trace`, if given.
+double schedule(std::span<const CoreLog> cores, const SharedBus& bus,
+                std::vector<TraceSpan>* trace);
+
+}  // namespace optest::npu

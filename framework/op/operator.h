@@ -1,0 +1,100 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "optest/accuracy/contract.h"
+#include "optest/accuracy/limit.h"
+#include "optest/accuracy/rule.h"
+#include "optest/npu/tiling.h"
+#include "optest/op/call.h"
+#include "optest/op/pattern.h"
+#include "optest/op/reference.h"
+#include "optest/op/refusal.h"
+
+namespace optest {
+
+inline constexpr size_t kMaxInputs = 128;
+
+struct Parameter {
+  std::string name;
+  // Empty for a data input, which has the call's type. Otherwise its own types, the usual first.
+  DTypes dtypes;
+  bool optional = false;
+  bool variadic = false;  // the last parameter only
+};
+
+// What a tiled kernel is given. It sees shapes and attributes, and data only through the device.
+struct Launch {
+  npu::Device& device;
+  const Signature& signature;
+  std::vector<npu::Global> inputs;
+  npu::Global output;
+  const npu::Tiling& tiling;
+  // For an operator that takes them: the operands stored as NZ fractals. Their windows have the
+  // shape [batch..., column blocks, padded rows, block width].
+  std::vector<bool> fractal_inputs;
+  bool fractal_output = false;
+
+  const Attributes& attributes() const { return signature.attributes; }
+};
+
+// The least that any implementation must do: the basis of efficiency.
+struct Work {
+  double bytes = 0;
+  double operations = 0;
+  npu::Unit unit = npu::Unit::kVector;
+
+  // Each input read and the output written once.
+  static Work touching_all(const Signature& signature, double operations);
+};
+
+// All that optest knows about an operator. The families under ops/ fill in most of it.
+struct Operator {
+  std::string name;
+  std::string family;
+  std::vector<Parameter> inputs;
+  std::vector<AttributeSpec> attributes;
+  DTypes dtypes;  // of the data inputs; of the output, if it has no inputs
+
+  // The output's type and shape. Throws Refusal for an illegal call.
+  std::function<TensorSpec(const Signature&)> infer;
+  // In double, or in integers. It shares no arithmetic with the kernel. The result may refer to
+  // its arguments.
+  std::function<Reference(const Call&, const Contract&)> reference;
+  std::function<Rule(const Signature&)> rule;
+  std::function<void(const Launch&)> kernel;
+
+  // The rest may be left unset.
+
+  // Throws Refusal for data that has no result, such as an index out of range.
+  std::function<void(const Call&)> check_values;
+  // Valid data for an input, where a case names none. Otherwise Pattern::ordinary.
+  std::function<Pattern(const Signature&, size_t input)> usual_data;
+  // A plain implementation in float32, for the classic and dual thresholds. Otherwise the rounded
+  // reference, which is what an exact operator's baseline would give.
+  std::function<void(const Call&, const Tensor& output)> baseline;
+  // Otherwise one operation for each output.
+  std::function<Work(const Signature&)> work;
+  // The part of the output that must be written. Otherwise all of it.
+  std::function<Box(const Signature&)> valid_box;
+  bool may_run_in_place = false;
+  bool takes_fractals = false;
+
+  const Parameter& parameter(size_t input) const;
+  std::string input_name(size_t input) const;
+  // Throws Error, with the nearest name, if there is none.
+  const AttributeSpec& attribute(std::string_view attribute_name) const;
+  std::string signature_text() const;  // "sum(x; axis=-1, keepdims=false)"
+};
+
+// These apply the defaults of the optional members.
+Pattern usual_data(const Signature& signature, size_t input);
+Tensor run_baseline(const Call& call);
+Work work_of(const Signature& signature);
+Box valid_box(const Signature& signature);
+Limit limit_of(const Signature& signature, const Contract& contract);
+
+}  // namespace optest

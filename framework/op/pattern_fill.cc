@@ -1,0 +1,214 @@
+// Draws the values of patterns. Only IEEE 754's basic operations are used, and no libm, so that
+// a seed means the same data on every machine.
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <numbers>
+#include <numeric>
+
+#include "optest/base/integers.h"
+#include "optest/base/parallel.h"
+#include "optest/base/simd.h"
+#include "optest/op/pattern.h"
+#include "optest/op/refusal.h"
+#include "optest/tensor/convert.h"
+#include "optest/tensor/philox.h"
+#include "optest/tensor/rounding.h"
+
+namespace optest {
+namespace {
+
+using Kind = Pattern::Kind;
+
+constexpr int64_t kPiece = 1024;
+constexpr double kRoundingShifter = 0x1.8p52;
+
+// In (0, 1).
+double unit_interval(uint32_t word) {
+  return (static_cast<int32_t>(word ^ 0x80000000) + (0x1p31 + 0.5)) * 0x1p-32;
+}
+
+double portable_log2(double x) {
+  constexpr uint64_t kRootHalf = 0x3FE6A09E667F3BCD;
+  const uint64_t offset = std::bit_cast<uint64_t>(x) - kRootHalf;
+  const auto m = std::bit_cast<double>((offset & ~uint64_t{0} >> 12) + kRootHalf);
+  const double s = (m - 1) / (m + 1);
+  double series = 0;
+#pragma GCC unroll 8
+  for (int k = 11; k >= 1; k -= 2) series = series * (s * s) + 2.0 / k;
+  return (static_cast<int32_t>(offset >> 32) >> 20) + s * series * std::numbers::log2e;
+}
+
+double portable_exp2(double x) {
+  const double shifted = x + kRoundingShifter;
+  const double r = (x - (shifted - kRoundingShifter)) * std::numbers::ln2;
+  double series = 1;
+#pragma GCC unroll 10
+  for (int k = 10; k >= 1; --k) series = 1 + series * r * (1.0 / k);
+  return series * std::bit_cast<double>((std::bit_cast<uint64_t>(shifted) + 1023) << 52);
+}
+
+// For |x| <= pi/2.
+double portable_sin(double x) {
+  double series = 1;
+#pragma GCC unroll 8
+  for (int k = 14; k >= 2; k -= 2) series = 1 - series * (x * x) * (1.0 / (k * (k + 1)));
+  return x * series;
+}
+
+// As the bits of elements.
+std::vector<uint64_t> edge_values(DType dtype) {
+  std::vector<Number> numbers;
+  if (is_float(dtype)) {
+    const NumberFormat& format = format_of(dtype);
+    const double normal = power_of_two(format.min_exponent);
+    const double least = normal * power_of_two(-format.fraction_bits);
+    for (const double x : {0.0, least, normal - least, normal, 0.5, 1.0, 1.5, 2.0, 2.5, 3.0,
+                           format.max, std::numeric_limits<double>::infinity()}) {
+      numbers.insert(numbers.end(), {x, -x});
+    }
+    numbers.emplace_back(std::numeric_limits<double>::quiet_NaN());
+  } else {
+    numbers = {0, 1, 2, -1, integer_min(dtype), integer_min(dtype) + 1, integer_max(dtype)};
+    // Where float16, float32 and double run out of bits.
+    for (const int bits : {11, 24, 53}) numbers.emplace_back((int64_t{1} << bits) + 1);
+    std::erase_if(numbers, [&](const Number& number) { return !number.fits(dtype); });
+  }
+  std::vector<uint64_t> encoded;
+  encoded.reserve(numbers.size());
+  for (const Number& number : numbers) encoded.push_back(number.encode(dtype));
+  return encoded;
+}
+
+class Filler {
+ public:
+  Filler(const Tensor& tensor, const Pattern& pattern, const Philox& philox)
+      : tensor_(tensor), pattern_(pattern), philox_(philox), dtype_(tensor.dtype()) {
+    if (pattern.kind == Kind::kSpecial) encoded_ = edge_values(dtype_);
+    if (pattern.kind == Kind::kValues) {
+      for (const Number& value : pattern.arguments) encoded_.push_back(value.encode(dtype_));
+    }
+  }
+
+  void fill_piece(int64_t first, int64_t count) const {
+    const Kind kind = pattern_.kind;
+    const bool linear = kind == Kind::kUniform || kind == Kind::kArange;
+    if (kind == Kind::kNormal || kind == Kind::kLogUniform || (linear && is_float(dtype_))) {
+      std::array<double, kPiece> reals;
+      draw_reals(first, std::span(reals.data(), count));
+      tensor_.write(first, std::span<const double>(reals.data(), count));
+      return;
+    }
+    std::array<uint32_t, 2 * kPiece> words;
+    philox_.fill(2 * first, std::span(words.data(), 2 * count));
+    std::array<int64_t, kPiece> bits;
+    for (int64_t i = 0; i < count; ++i) {
+      const uint64_t random = uint64_t{words[2 * i + 1]} << 32 | words[2 * i];
+      bits[i] = static_cast<int64_t>(draw_bits(first + i, random));
+      if (dtype_ == DType::kBool) bits[i] &= 1;
+    }
+    tensor_.reinterpret(bits_type(dtype_)).write(first, std::span<const int64_t>(bits.data(), count));
+  }
+
+ private:
+  void draw_reals(int64_t first, std::span<double> reals) const {
+    const Kind kind = pattern_.kind;
+    const double a = pattern_.arguments[0].real();
+    const double b = pattern_.arguments[1].real();
+    const int64_t count = std::ssize(reals);
+    double* out = reals.data();
+    if (kind == Kind::kArange) {
+      for (int64_t i = 0; i < count; ++i) out[i] = a + static_cast<double>(first + i) * b;
+      return;
+    }
+    std::array<uint32_t, 2 * kPiece> storage;
+    const int64_t words_each = kind == Kind::kNormal ? 2 : 1;
+    philox_.fill(words_each * first, std::span(storage.data(), words_each * count));
+    const uint32_t* words = storage.data();
+    vectorised([=] {
+      if (kind == Kind::kUniform) {
+        for (int64_t i = 0; i < count; ++i) out[i] = a + (b - a) * unit_interval(words[i]);
+      } else if (kind == Kind::kLogUniform) {
+        const double octaves = portable_log2(b / a);
+        for (int64_t i = 0; i < count; ++i) {
+          out[i] = a * portable_exp2(octaves * unit_interval(words[i]));
+        }
+      } else {
+        for (int64_t i = 0; i < count; ++i) {  // Box and Muller's transform
+          const double square = -2 * std::numbers::ln2 * portable_log2(unit_interval(words[2 * i]));
+          const double angle = (unit_interval(words[2 * i + 1]) - 0.5) * std::numbers::pi;
+          out[i] = a + b * std::sqrt(square) * portable_sin(angle);
+        }
+      }
+    });
+  }
+
+  uint64_t draw_bits(int64_t position, uint64_t random) const {
+    const std::vector<Number>& arguments = pattern_.arguments;
+    switch (pattern_.kind) {
+      case Kind::kUniform: {
+        const uint64_t width = wrapping_sub(arguments[1].bits(), arguments[0].bits());
+        return arguments[0].bits() + (width == 0 ? 0 : random % width);
+      }
+      case Kind::kArange:
+        return wrapping_add(arguments[0].bits(), wrapping_mul(position, arguments[1].bits()));
+      case Kind::kValues:
+        return encoded_[position % encoded_.size()];
+      case Kind::kEvery:
+        return position;
+      case Kind::kSpecial:
+        return draw_special(random);
+      case Kind::kDistinct:
+        return draw_distinct(position);
+      default:
+        return random;
+    }
+  }
+
+  uint64_t draw_special(uint64_t random) const {
+    if (random >> 63 != 0) return encoded_[random % encoded_.size()];
+    if (!is_float(dtype_)) return random;
+    return Number(8 * unit_interval(static_cast<uint32_t>(random)) - 4).encode(dtype_);
+  }
+
+  // Each line steps round the range from its own start, by its own stride.
+  uint64_t draw_distinct(int64_t position) const {
+    const int64_t axis = pattern_.arguments[0].bits();
+    const auto range = static_cast<uint64_t>(pattern_.arguments[1].bits());
+    const int64_t inner = dense_strides(tensor_.shape())[axis];
+    const int64_t along = position / inner % tensor_.shape()[axis];
+    std::array<uint32_t, 2> words{};
+    philox_.fill(2 * (position - along * inner), words);
+    uint64_t stride = words[0] % range;
+    while (std::gcd(stride, range) != 1) ++stride;
+    return (words[1] + stride * along) % range;
+  }
+
+  const Tensor& tensor_;
+  const Pattern& pattern_;
+  Philox philox_;
+  DType dtype_;
+  std::vector<uint64_t> encoded_;
+};
+
+}  // namespace
+
+void fill(const Tensor& tensor, const Pattern& pattern, uint64_t seed, uint64_t stream) {
+  pattern.check(tensor.dtype());
+  if (pattern.kind == Kind::kDistinct &&
+      static_cast<uint64_t>(pattern.arguments[0].bits()) >= tensor.rank()) {
+    throw Error("{} names an axis that {} lacks", pattern.text(), tensor.spec().text());
+  }
+  const Filler filler(tensor, pattern, {.key = seed, .counter_high = stream});
+  // Where elements share an address, the last one's value stays, so one thread writes them all.
+  const int64_t range = tensor.layout().overlaps_itself() ? tensor.size() : 64 * kPiece;
+  parallel_ranges(tensor.size(), range, [&](int64_t first, int64_t count) {
+    for (int64_t done = 0; done < count; done += kPiece) {
+      filler.fill_piece(first + done, std::min(kPiece, count - done));
+    }
+  });
+}
+
+}  // namespace optest
