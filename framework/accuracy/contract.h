@@ -55,6 +55,7 @@ struct KnownFailure {
 // What a device promises. The defaults here are the `default` preset.
 struct Contract {
   std::string name = "default";
+  std::string digest;            // of a contract file's clauses; empty for a preset
   bool flush_subnormals = true;  // of float32 and bfloat16
   bool flush_float16 = false;
   bool fast_math = false;

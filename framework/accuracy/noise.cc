@@ -7,9 +7,7 @@
 
 namespace optest {
 
-void RunningSum::add(double term) {
-  advance(term, static_cast<float>(term));
-}
+void RunningSum::add(double term) { advance(term, static_cast<float>(term)); }
 
 void RunningSum::absorb(const RunningSum& other) {
   partial_squares_ += other.partial_squares_;

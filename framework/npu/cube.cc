@@ -37,7 +37,8 @@ struct Panel {
 
 void keep_ten_bits(std::vector<float>& values) {
   for (float& x : values) {
-    if (std::isfinite(x)) x = std::bit_cast<float>((std::bit_cast<uint32_t>(x) + 0x1000) & ~0x1FFFU);
+    if (std::isfinite(x))
+      x = std::bit_cast<float>((std::bit_cast<uint32_t>(x) + 0x1000) & ~0x1FFFU);
   }
 }
 
@@ -142,9 +143,10 @@ void Core::matmul(const Tile& c, const Tile& a, const Tile& b, MatmulMode mode, 
   require_support(Op::kMatmul, a.dtype, line);
   const int64_t fractals = ceil_div(c.rows, kFractalRows) * ceil_div(c.columns, kFractalRows) *
                            ceil_div(a.row_bytes(), kBlockBytes);
-  const Step step{.kind = Step::Kind::kWork,
-                  .cycles = chip_.cost(Op::kMatmul).startup + fractals * chip_.fractal_cycles(a.dtype),
-                  .name = "matmul"};
+  const Step step{
+      .kind = Step::Kind::kWork,
+      .cycles = chip_.cost(Op::kMatmul).startup + fractals * chip_.fractal_cycles(a.dtype),
+      .name = "matmul"};
   const Issued product = issue(Pipe::kCube, step, line);
   require(a.rows == c.rows && b.columns == c.columns && a.columns == b.rows, product,
           "needs shapes m x n, m x k and k x n");

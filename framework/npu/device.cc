@@ -22,8 +22,9 @@ Global Device::workspace(DType dtype, const Dims& shape) {
 
 void Device::launch(Unit unit, int cores, const std::function<void(Core&)>& kernel) {
   if (cores < 1 || cores > chip_.cores(unit)) {
-    throw Fault(FaultKind::kUnsupported, fmt::format("a launch asks for {} cores, and the {} has {}",
-                                                     cores, chip_.name, chip_.cores(unit)));
+    throw Fault(FaultKind::kUnsupported,
+                fmt::format("a launch asks for {} cores, and the {} has {}", cores, chip_.name,
+                            chip_.cores(unit)));
   }
   std::vector<CoreLog> logs(cores);
   std::vector<WriteLog> writes(cores);
@@ -71,10 +72,9 @@ SharedBus Device::shared_bus(const std::vector<CoreLog>& logs) const {
 void Device::require_written(const Global& window) const {
   const GlobalMemory::Buffer& buffer = memory_[window.buffer()];
   if (const auto position = buffer.written.find(window.layout(), false)) {
-    throw Fault(FaultKind::kUnwritten,
-                fmt::format("no core wrote element [{}] of {}, {}",
-                            list_text(unravel(*position, window.shape())), buffer.name,
-                            buffer.tensor.spec().text()));
+    throw Fault(FaultKind::kUnwritten, fmt::format("no core wrote element [{}] of {}, {}",
+                                                   list_text(unravel(*position, window.shape())),
+                                                   buffer.name, buffer.tensor.spec().text()));
   }
 }
 

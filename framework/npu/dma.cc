@@ -33,10 +33,11 @@ std::byte* Core::access(const Issued& instruction, const Global& window, Access 
 
   const auto [begin, end] = window.layout().footprint();
   if (window.overhangs() || begin < buffer.footprint.begin || end > buffer.footprint.end) {
-    fail(FaultKind::kOutOfBounds, instruction.line,
-         fmt::format("{} moves a {} window at offset {} that reaches outside {}, {}",
-                     instruction.name, shape_text(window.shape()),
-                     window.layout().offset - own.offset, buffer.name, buffer.tensor.spec().text()));
+    fail(
+        FaultKind::kOutOfBounds, instruction.line,
+        fmt::format("{} moves a {} window at offset {} that reaches outside {}, {}",
+                    instruction.name, shape_text(window.shape()),
+                    window.layout().offset - own.offset, buffer.name, buffer.tensor.spec().text()));
   }
   const bool input = buffer.role == GlobalMemory::Role::kInput;
   if (access == Access::kWrite) {

@@ -85,12 +85,12 @@ enum class Op : uint8_t {
 inline constexpr size_t kOpCount = 36;
 inline constexpr Names<Op, kOpCount> kOpNames{
     "instruction",
-    {"copy",       "abs",         "sqrt",     "exp",    "ln",        "reciprocal",
-     "rsqrt",      "rint",        "floor",    "ceil",   "trunc",     "add",
-     "sub",        "mul",         "div",      "max",    "min",       "and",
-     "or",         "xor",         "shift_left", "shift_right", "mul_high", "equal",
-     "less",       "less_equal",  "fma",      "select", "convert",   "reduce",
-     "broadcast",  "iota",        "transpose", "gather", "scatter",  "matmul"}};
+    {"copy",      "abs",        "sqrt",       "exp",         "ln",       "reciprocal",
+     "rsqrt",     "rint",       "floor",      "ceil",        "trunc",    "add",
+     "sub",       "mul",        "div",        "max",         "min",      "and",
+     "or",        "xor",        "shift_left", "shift_right", "mul_high", "equal",
+     "less",      "less_equal", "fma",        "select",      "convert",  "reduce",
+     "broadcast", "iota",       "transpose",  "gather",      "scatter",  "matmul"}};
 
 constexpr bool is_comparison(Op op) { return op >= Op::kEqual && op <= Op::kLessEqual; }
 

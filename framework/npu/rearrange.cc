@@ -59,7 +59,8 @@ void Core::iota(const Tile& to, int64_t start, int64_t row_step, int64_t column_
 void Core::transpose(const Tile& to, const Tile& from, Here line) {
   if (rehearsing()) return;
   const int64_t squares = ceil_div(from.rows, kFractalRows) * ceil_div(from.columns, kFractalRows);
-  const Issued transpose = issue_vector(Op::kTranspose, to.dtype, squares * size_of(to.dtype), line);
+  const Issued transpose =
+      issue_vector(Op::kTranspose, to.dtype, squares * size_of(to.dtype), line);
   require(to.dtype == from.dtype && to.rows == from.columns && to.columns == from.rows, transpose,
           "needs a result of the same type and the swapped shape");
   require_apart(transpose, to, from);
@@ -81,8 +82,9 @@ void Core::move_indexed(Op op, const Tile& lanes, const Tile& table, const Tile&
   const bool across = axis == Axis::kColumns;
   const Issued move =
       issue_vector(op, lanes.dtype, lanes.rows * ceil_div(lanes.row_bytes(), kRepeatBytes), line);
-  require(index.dtype == DType::kInt32 && index.rows == lanes.rows && index.columns == lanes.columns,
-          move, "needs an int32 index for each lane");
+  require(
+      index.dtype == DType::kInt32 && index.rows == lanes.rows && index.columns == lanes.columns,
+      move, "needs an int32 index for each lane");
   require(table.dtype == lanes.dtype &&
               (across ? table.rows == lanes.rows : table.columns == lanes.columns),
           move, "needs a table of the same type that agrees on the other axis");

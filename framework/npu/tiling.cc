@@ -85,7 +85,7 @@ Dims clip_extents(const Dims& extents, const Dims& shape, const char* what) {
     if (extents[axis] < 1) {
       throw TilingError("the {} {} needs positive extents, or -1", what, shape_text(extents));
     }
-    clipped[axis] = std::min(extents[axis], shape[axis]);
+    clipped[axis] = std::min(extents[axis], std::max<int64_t>(shape[axis], 1));
   }
   return clipped;
 }
@@ -119,10 +119,16 @@ void for_each_tile(Device& device, const Domain& domain, const Tiling& tiling,
   });
 }
 
+void reorder_axes(Tiling& tiling, const Dims& shape, const Dims& order) {
+  if (!tiling.view.empty()) tiling.view = select(clip_extents(tiling.view, shape, "view"), order);
+  if (!tiling.tile.empty()) tiling.tile = select(clip_extents(tiling.tile, shape, "tile"), order);
+}
+
 void simplify_axes(std::vector<Global>& windows) {
   const Dims& strides = windows.front().layout().strides;
   Dims order = identity_permutation(strides.size());
-  std::ranges::sort(order, {}, [&](int64_t axis) { return std::pair(-std::abs(strides[axis]), axis); });
+  std::ranges::sort(order, {},
+                    [&](int64_t axis) { return std::pair(-std::abs(strides[axis]), axis); });
   std::vector<Layout> layouts;
   for (const Global& window : windows) {
     if (window.present()) layouts.push_back(window.layout().permute(order));

@@ -60,6 +60,9 @@ void for_each_tile(Device& device, const Domain& domain, const Tiling& tiling,
 // kernels to which the order of elements means nothing. Absent windows are passed over.
 void simplify_axes(std::vector<Global>& windows);
 
+// Carries a view and a tile that are given for `shape` over to its axes in another order.
+void reorder_axes(Tiling& tiling, const Dims& shape, const Dims& order);
+
 // Extents of at most `elements` in all, filled from the last axis outwards.
 Dims fill_extents(const Dims& shape, int64_t elements, int64_t max_columns = INT64_MAX);
 

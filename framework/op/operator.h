@@ -22,6 +22,7 @@ struct Parameter {
   std::string name;
   // Empty for a data input, which has the call's type. Otherwise its own types, the usual first.
   DTypes dtypes;
+  bool usually_data_type = false;  // though it has types of its own
   bool optional = false;
   bool variadic = false;  // the last parameter only
 };

@@ -9,9 +9,9 @@
 namespace optest {
 namespace {
 
-constexpr Names<Pattern::Kind, 9> kPatternNames{
-    "data pattern",
-    {"uniform", "normal", "loguniform", "values", "arange", "bits", "every", "special", "distinct"}};
+constexpr Names<Pattern::Kind, 9> kPatternNames{"data pattern",
+                                                {"uniform", "normal", "loguniform", "values",
+                                                 "arange", "bits", "every", "special", "distinct"}};
 
 void require_fit(const Pattern& pattern, const Number& number, DType dtype) {
   if (number.fits(dtype)) return;
@@ -51,7 +51,8 @@ Pattern Pattern::parse(std::string_view text) {
     pattern.arguments = {0, 1};
   }
   const size_t given = pattern.arguments.size();
-  const size_t wanted = kind == Kind::kBits || kind == Kind::kEvery || kind == Kind::kSpecial ? 0 : 2;
+  const size_t wanted =
+      kind == Kind::kBits || kind == Kind::kEvery || kind == Kind::kSpecial ? 0 : 2;
   if (kind == Kind::kValues && given == 0) throw Error("'{}' needs at least one number", text);
   if (kind != Kind::kValues && given != wanted) throw Error("'{}' takes {} numbers", text, wanted);
   return pattern;

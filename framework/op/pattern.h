@@ -28,7 +28,9 @@ struct Pattern {
   std::vector<Number> arguments = {0, 1};
 
   static Pattern uniform(Number low, Number high) { return {Kind::kUniform, {low, high}}; }
-  static Pattern normal(double mean, double deviation) { return {Kind::kNormal, {mean, deviation}}; }
+  static Pattern normal(double mean, double deviation) {
+    return {Kind::kNormal, {mean, deviation}};
+  }
   static Pattern log_uniform(double low, double high) { return {Kind::kLogUniform, {low, high}}; }
   static Pattern constant(Number value) { return {Kind::kValues, {value}}; }
   static Pattern bits() { return {Kind::kBits, {}}; }

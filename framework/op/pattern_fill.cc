@@ -109,7 +109,8 @@ class Filler {
       bits[i] = static_cast<int64_t>(draw_bits(first + i, random));
       if (dtype_ == DType::kBool) bits[i] &= 1;
     }
-    tensor_.reinterpret(bits_type(dtype_)).write(first, std::span<const int64_t>(bits.data(), count));
+    tensor_.reinterpret(bits_type(dtype_))
+        .write(first, std::span<const int64_t>(bits.data(), count));
   }
 
  private:

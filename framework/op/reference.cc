@@ -57,7 +57,8 @@ Reference copied_reference(std::vector<CopiedRegion> regions) {
   }
   return {first_parts.back(),
           [first_parts, regions = std::move(regions)](int64_t part, ReferenceSink& sink) {
-            const auto which = std::ranges::upper_bound(first_parts, part) - first_parts.begin() - 1;
+            const auto which =
+                std::ranges::upper_bound(first_parts, part) - first_parts.begin() - 1;
             const auto& [box, source] = regions[which];
             const int64_t first = (part - first_parts[which]) * kPartSize;
             sink.enter(Region::of(box));

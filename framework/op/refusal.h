@@ -10,14 +10,14 @@ namespace optest {
 
 // Why a call is illegal. An `expect_error` case names one of these.
 enum class Cause : uint8_t {
-  kInputs,     // too many or too few
+  kInputs,  // too many or too few
   kDType,
-  kShape,      // ranks included
+  kShape,  // ranks included
   kAxis,
   kAttribute,
-  kIndex,      // out of range or repeated
-  kValue,      // data for which the operator has no result
-  kOverlap,    // of the output with itself
+  kIndex,    // out of range or repeated
+  kValue,    // data for which the operator has no result
+  kOverlap,  // of the output with itself
   kTile,
 };
 inline constexpr Names<Cause, 9> kCauseNames{

@@ -16,7 +16,8 @@ Registry& Registry::global() {
 
 void Registry::add(Operator op) {
   if (!op.infer || !op.reference || !op.rule || !op.kernel) {
-    throw std::logic_error(op.name + " needs a shape rule, a reference, an accuracy rule and a kernel");
+    throw std::logic_error(op.name +
+                           " needs a shape rule, a reference, an accuracy rule and a kernel");
   }
   if (contains(op.name)) throw std::logic_error(op.name + " is registered twice");
   const std::string name = op.name;

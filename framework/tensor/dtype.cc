@@ -25,11 +25,11 @@ DType bits_type(DType dtype) {
 
 DType parse_dtype(std::string_view name) {
   static const std::vector<std::pair<std::string_view, DType>> aliases = {
-      {"fp16", kFloat16},  {"f16", kFloat16},  {"half", kFloat16},   {"bf16", kBFloat16},
-      {"fp32", kFloat32},  {"f32", kFloat32},  {"float", kFloat32},  {"single", kFloat32},
-      {"fp64", kFloat64},  {"f64", kFloat64},  {"double", kFloat64}, {"i8", kInt8},
-      {"i16", kInt16},     {"i32", kInt32},    {"i64", kInt64},      {"u8", kUInt8},
-      {"u16", kUInt16},    {"u32", kUInt32},   {"u64", kUInt64},     {"long", kInt64},
+      {"fp16", kFloat16}, {"f16", kFloat16}, {"half", kFloat16},   {"bf16", kBFloat16},
+      {"fp32", kFloat32}, {"f32", kFloat32}, {"float", kFloat32},  {"single", kFloat32},
+      {"fp64", kFloat64}, {"f64", kFloat64}, {"double", kFloat64}, {"i8", kInt8},
+      {"i16", kInt16},    {"i32", kInt32},   {"i64", kInt64},      {"u8", kUInt8},
+      {"u16", kUInt16},   {"u32", kUInt32},  {"u64", kUInt64},     {"long", kInt64},
   };
   const std::string word = lowercase(trim(name));
   for (const auto& [alias, dtype] : aliases) {

@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <span>
+#include <string_view>
 #include <utility>
 
 namespace optest {
@@ -24,6 +25,7 @@ class Storage {
 
   std::byte* data() const { return bytes_.data(); }
   int64_t size() const { return std::ssize(bytes_); }
+  std::string_view text() const { return {reinterpret_cast<const char*>(data()), bytes_.size()}; }
 
  private:
   std::span<std::byte> bytes_;

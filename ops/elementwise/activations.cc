@@ -1,0 +1,164 @@
+// Activations, and the error functions behind gelu.
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "optest/ops/common/vector_math.h"
+#include "optest/ops/common/wide_math.h"
+#include "optest/ops/elementwise/elementwise.h"
+
+namespace optest::elementwise {
+namespace {
+
+const Pattern kActivations = Pattern::normal(0, 3);
+
+// `y` may be `x`.
+void logistic(wide::In x, wide::Out y) {
+  for (size_t i = 0; i < y.size(); ++i) y[i] = -x[i];
+  wide::exp(y, y);
+  for (double& value : y) value = 1 / (1 + value);
+}
+
+float plain_logistic(float x) { return 1 / (1 + std::exp(-x)); }
+
+// These inherit the relative error of a fast exp.
+void fast_exp_slack(const Block& block) {
+  for (size_t i = 0; i < block.size(); ++i) {
+    block.y[i] = block.a[i] < 0 ? 4 * kRoundoff * std::abs(block.a[i] * block.r[i]) : 0;
+  }
+}
+
+const bool kSigmoid = add({
+    .name = "sigmoid",
+    .data = {kActivations},
+    .rule = Rule::approximated(4),
+    .reference = logistic,
+    .fast_math_slack = fast_exp_slack,
+    .baseline = plain_logistic,
+    .kernel = vector_math::sigmoid,
+});
+
+const bool kSilu = add({
+    .name = "silu",
+    .data = {kActivations},
+    .rule = Rule::approximated(6),
+    .reference =
+        [](wide::In x, wide::Out y) {
+          logistic(x, y);
+          for (size_t i = 0; i < y.size(); ++i) y[i] *= x[i];
+        },
+    .slack = [](double x) { return 0x1p-126 * std::abs(x); },
+    .fast_math_slack = fast_exp_slack,
+    // At minus infinity the formula gives NaN, and its limit is zero.
+    .alternatives =
+        [](const Suspect& x) { return Alternatives(std::isinf(x.a) && x.a < 0 ? 1 : 0); },
+    .baseline = [](float x) { return x * plain_logistic(x); },
+    .kernel = [](const Value& x) { return x * vector_math::sigmoid(x); },
+});
+
+const bool kSoftplus = add({
+    .name = "softplus",
+    .data = {kActivations},
+    .rule = Rule::approximated(6),
+    .reference =
+        [](wide::In x, wide::Out y) {
+          for (size_t i = 0; i < y.size(); ++i) y[i] = -std::abs(x[i]);
+          wide::exp(y, y);
+          wide::log1p(y, y);
+          for (size_t i = 0; i < y.size(); ++i) y[i] += std::max(x[i], 0.0);
+        },
+    .fast_math_slack = fast_exp_slack,
+    .baseline = [](float x) { return std::max(x, 0.0F) + std::log1p(std::exp(-std::abs(x))); },
+    .kernel = [](const Value& x) { return max(x, 0) + vector_math::log1p(exp(-abs(x))); },
+});
+
+const bool kTanh = add({
+    .name = "tanh",
+    .data = {kActivations},
+    .rule = Rule::approximated(5).with_signed_zero(),
+    .reference = wide::tanh,
+    .baseline = [](float x) { return std::tanh(x); },
+    .kernel =
+        [](const Value& x) {
+          const Value growth = vector_math::expm1(min(abs(x), 10) * 2);  // tanh(10) rounds to 1
+          return flip_sign(growth / (growth + 2), x);
+        },
+});
+
+const bool kErf = add({
+    .name = "erf",
+    .rule = Rule::approximated(16).with_signed_zero(),
+    .reference = wide::erf,
+    .baseline = [](float x) { return std::erf(x); },
+    .kernel =
+        [](const Value& x) {
+          const Value far = flip_sign(1 - vector_math::erfc(abs(x)), x);
+          const Value near = x * vector_math::polynomial(
+                                     x * x, {7.875875e-05F, -0.00080168643F, 0.0051890872F,
+                                             -0.026854211F, 0.11283594F, -0.37612626F, 1.1283791F});
+          return select(abs(x) < 1, near, far);
+        },
+});
+
+const bool kErfc = add({
+    .name = "erfc",
+    .data = {Pattern::uniform(-3, 9)},
+    .rule = Rule::approximated(16),
+    .reference = wide::erfc,
+    .baseline = [](float x) { return std::erfc(x); },
+    .kernel = vector_math::erfc,
+});
+
+constexpr double kCubic = 0.044715;
+// 2 sqrt(2 / pi): (1 + tanh z) / 2 is the logistic function of 2z, which does not cancel.
+constexpr double kTwiceScale = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+constexpr double kRootHalf = std::numbers::sqrt2 / 2;
+
+bool uses_tanh(const Attributes& attributes) { return attributes.choice("approximate") == "tanh"; }
+
+void gelu_reference(const Block& block) {
+  const auto& x = block.a;
+  const auto& y = block.y;
+  if (uses_tanh(block.attributes())) {
+    for (size_t i = 0; i < y.size(); ++i) y[i] = kTwiceScale * x[i] * (1 + kCubic * x[i] * x[i]);
+    logistic(y, y);
+    for (size_t i = 0; i < y.size(); ++i) y[i] *= x[i];
+  } else {
+    for (size_t i = 0; i < y.size(); ++i) y[i] = -kRootHalf * x[i];
+    wide::erfc(y, y);
+    for (size_t i = 0; i < y.size(); ++i) y[i] *= x[i] / 2;
+  }
+}
+
+void gelu_baseline(const BlockOf<float>& block) {
+  const bool by_tanh = uses_tanh(block.attributes());
+  for (size_t i = 0; i < block.size(); ++i) {
+    const float x = block.a[i];
+    const float inner = float{kTwiceScale / 2} * (x + float{kCubic} * x * x * x);
+    block.y[i] = x / 2 * (1 + (by_tanh ? std::tanh(inner) : std::erf(x * float{kRootHalf})));
+  }
+}
+
+const bool kGelu = add({
+    .name = "gelu",
+    .attributes = {{"approximate", AttributeKind::kChoice, "none", {"none", "tanh"}}},
+    .data = {kActivations},
+    .rule = Rule::approximated(4),
+    .reference = gelu_reference,
+    .slack = [](double x) { return 8 * kRoundoff * std::abs(x); },
+    .alternatives =
+        [](const Suspect& x) {
+          return Alternatives(std::isinf(x.a) ? 1 : 0, Alternative::unjudged());
+        },
+    .baseline = gelu_baseline,
+    .kernel =
+        [](const Operands& in) {
+          const Value& x = in[0];
+          if (!uses_tanh(in.attributes())) return x * 0.5 * vector_math::erfc(x * -kRootHalf);
+          return x * vector_math::sigmoid(x * fma(x * x, kTwiceScale * kCubic, kTwiceScale));
+        },
+});
+
+}  // namespace
+}  // namespace optest::elementwise

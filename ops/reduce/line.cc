@@ -1,0 +1,109 @@
+#include "optest/ops/reduce/line.h"
+
+#include <array>
+#include <cmath>
+#include <limits>
+#include <utility>
+
+#include "optest/base/simd.h"
+
+namespace optest::reduce {
+
+Line::Line(const Call& call, const Contract& contract, Tensor lines, int64_t length, Mode mode)
+    : call_(call), contract_(contract), lines_(std::move(lines)), length_(length), mode_(mode) {
+  if (length <= kPartSize) cache_.resize(length);
+}
+
+void Line::move_to(int64_t index) {
+  start_ = index * length_;
+  may_overflow_ = false;
+  if (!cache_.empty()) load(0, cache_);
+}
+
+void Line::load(int64_t first, std::span<double> values) const {
+  lines_.read(start_ + first, values);
+  if (mode_ != Mode::kFlushed) return;
+  for (double& value : values) value = contract_.flushed(lines_.dtype(), value);
+}
+
+void Line::read(int64_t first, std::span<double> values) const {
+  if (cache_.empty()) {
+    load(first, values);
+  } else {
+    std::copy_n(cache_.begin() + first, values.size(), values.begin());
+  }
+}
+
+void Line::read_input(size_t input, int64_t first, std::span<double> values, double absent) const {
+  if (!call_.signature.has_input(input)) {
+    std::ranges::fill(values, absent);
+    return;
+  }
+  call_.inputs[input].read(first, values);
+  if (mode_ != Mode::kFlushed) return;
+  for (double& value : values) value = contract_.flushed(lines_.dtype(), value);
+}
+
+void Line::for_each_block(int64_t count,
+                          const std::function<void(int64_t, std::span<double>)>& visit) const {
+  alignas(64) std::array<double, kBlockSize> buffer;
+  for (int64_t first = 0; first < count; first += kBlockSize) {
+    const std::span block(buffer.data(), std::min(kBlockSize, count - first));
+    read(first, block);
+    visit(first, block);
+  }
+}
+
+Line::Extremes Line::extremes() const {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  Extremes found{kInfinity, -kInfinity, false};
+  for_each_block(length_, [&](int64_t, std::span<double> block) {
+    vectorised([x = block.data(), count = block.size(), out = &found] {
+      double least = out->least;
+      double greatest = out->greatest;
+      double nans = 0;
+#pragma omp simd reduction(min : least) reduction(max : greatest) reduction(+ : nans)
+      for (size_t i = 0; i < count; ++i) {
+        const bool nan = std::isnan(x[i]);
+        const double for_least = nan ? kInfinity : x[i];
+        const double for_greatest = nan ? -kInfinity : x[i];
+        least = for_least < least ? for_least : least;
+        greatest = for_greatest > greatest ? for_greatest : greatest;
+        nans += nan ? 1 : 0;
+      }
+      *out = {least, greatest, out->has_nan || nans > 0};
+    });
+  });
+  return found;
+}
+
+Estimate Line::sum_of_first(int64_t count, const Transform& transform) {
+  std::array<double, 2> totals{};
+  for_each_block(count, [&](int64_t, std::span<double> block) {
+    if (transform) transform(block);
+    vectorised([terms = block.data(), size = block.size(), out = totals.data()] {
+      double sum = 0;
+      double squares = 0;
+#pragma omp simd reduction(+ : sum, squares)
+      for (size_t i = 0; i < size; ++i) {
+        sum += terms[i];
+        squares += terms[i] * terms[i];
+      }
+      out[0] += sum;
+      out[1] += squares;
+    });
+  });
+  const auto [sum, squares] = totals;
+  const SumNoise noise(contract_);
+  if (mode_ == Mode::kQuick) return {sum, noise.quick(count, squares, sum)};
+
+  const SumNoise::Thorough thorough =
+      noise.thorough(count, [&](int64_t first, std::span<double> terms) {
+        read(first, terms);
+        if (transform) transform(terms);
+      });
+  may_overflow_ |= thorough.may_overflow;
+  return {sum, thorough.slack + (mode_ == Mode::kFlushed ? SumNoise::flushing(count) : 0)};
+}
+
+}  // namespace optest::reduce
