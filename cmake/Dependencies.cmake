@@ -8,6 +8,7 @@ find_package(nlohmann_json REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(sleef REQUIRED IMPORTED_TARGET sleef)
+pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
 
 # Serial BLIS may be called from many threads at once and starts none of its own.
 find_library(BLIS_LIBRARY blis PATH_SUFFIXES blis-serial REQUIRED)

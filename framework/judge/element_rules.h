@@ -13,7 +13,7 @@ namespace optest {
 enum class Fit : uint8_t {
   kWrong,
   kWithinLimit,
-  kFlushed,   // right only for a device that flushes subnormals
+  kFlushed,  // right only for a device that flushes subnormals
   kUnjudged,
 };
 

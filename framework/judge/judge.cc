@@ -27,10 +27,9 @@ Tally tally_parts(const Reference& reference, const Tensor& output, const Tensor
 // A golden that was rounded to the output's type is itself up to half an ULP off.
 Limit allow_for_golden(Limit limit, const Tensor& golden, const Tensor& output) {
   if (!golden.present()) return limit;
-  const bool usable =
-      is_float(output.dtype())
-          ? golden.dtype() == output.dtype() || golden.dtype() == DType::kFloat64
-          : !is_float(golden.dtype());
+  const bool usable = is_float(output.dtype())
+                          ? golden.dtype() == output.dtype() || golden.dtype() == DType::kFloat64
+                          : !is_float(golden.dtype());
   if (golden.shape() != output.shape() || !usable) {
     throw Error("the expected output is {}, but the operator gives {}{}", golden.spec().text(),
                 output.spec().text(), is_float(output.dtype()) ? " (float64 would also do)" : "");
@@ -62,8 +61,8 @@ Verdict judge(const Reference& reference, const Tensor& output, const Limit& giv
   // A baseline has nothing to say about integers, which are exact.
   const bool by_baseline = needs_baseline(options.method) && is_float(output.dtype());
   if (by_baseline || options.method == Method::kStaticOnly) {
-    checks.push_back({"nan_or_infinity_mismatches", static_cast<double>(tally.counts.wrong_class), 0,
-                      "classes must match under any threshold", tally.counts.wrong_class == 0});
+    checks.push_back({"nan_or_infinity_mismatches", static_cast<double>(tally.counts.wrong_class),
+                      0, "classes must match under any threshold", tally.counts.wrong_class == 0});
     verdict.counts.wrong = tally.counts.wrong_class;
     verdict.counts.unrefined = 0;
   } else {

@@ -19,6 +19,7 @@ struct Pairs {
 
 // Calls `visit` for the float blocks of one part. `golden`, if present, gives the values.
 void visit_pairs(const Reference& reference, int64_t part, const Tensor& golden,
-                 const std::vector<Tensor>& results, const std::function<void(const Pairs&)>& visit);
+                 const std::vector<Tensor>& results,
+                 const std::function<void(const Pairs&)>& visit);
 
 }  // namespace optest

@@ -8,7 +8,8 @@
 #include "optest/tensor/rounding.h"
 
 // Highway compiles this file once for each of these widths and for the baseline.
-#define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_DL | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128)
+#define HWY_DISABLED_TARGETS \
+  (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_DL | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128)
 #define HWY_TARGET_INCLUDE "optest/judge/scan.cc"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
@@ -76,7 +77,8 @@ class Scanner {
         sound = hn::And(sound, hn::Or(any_rounding, same_bits(y, rounded)));
       }
 
-      if (HWY_UNLIKELY(!hn::AllTrue(kDoubles, hn::And(sound, hn::Le(error, hn::Mul(allowed, record)))))) {
+      if (HWY_UNLIKELY(
+              !hn::AllTrue(kDoubles, hn::And(sound, hn::Le(error, hn::Mul(allowed, record)))))) {
         const Mask passed = hn::And(sound, hn::Le(error, allowed));
         note_exceptions(i, y, r, passed, hn::IfThenElseZero(passed, error), allowed);
         record = splat(state_.worst_share);
@@ -103,8 +105,8 @@ class Scanner {
       max_ulps = hn::Max(max_ulps, ulps);
       max_margin = hn::Max(max_margin, hn::Sub(magnitude, allowed));
       if constexpr (Rounds) {
-        const Mask counted = hn::And(hn::Ge(magnitude, least_binade),
-                                     hn::Lt(extra, hn::Mul(ulp, splat(0.125))));
+        const Mask counted =
+            hn::And(hn::Ge(magnitude, least_binade), hn::Lt(extra, hn::Mul(ulp, splat(0.125))));
         const Vector outward = hn::Xor(hn::Sub(y, rounded), hn::And(r, splat(-0.0)));
         bias_sum = hn::MulAdd(hn::IfThenElseZero(counted, outward), per_ulp, bias_sum);
         bias_count = hn::Add(bias_count, hn::IfThenElseZero(counted, one));
@@ -157,7 +159,8 @@ class Scanner {
     Lanes shares;
     hn::StoreU(hn::Div(error, allowed), kDoubles, shares.data());
     for (int64_t lane = 0; lane < kLanes; ++lane) {
-      if ((settled >> lane & 1) == 0) suspects_[suspect_count_++] = static_cast<int32_t>(first + lane);
+      if ((settled >> lane & 1) == 0)
+        suspects_[suspect_count_++] = static_cast<int32_t>(first + lane);
       if (shares[lane] > state_.worst_share) {
         state_.worst_share = shares[lane];
         state_.worst_index = first + lane;
@@ -216,7 +219,8 @@ int64_t scan_block(const Limit& limit, std::span<const double> got,
                                              std::ssize(got), state, suspects);
 }
 
-ErrorSums measure_block(DType dtype, std::span<const double> got, std::span<const double> expected) {
+ErrorSums measure_block(DType dtype, std::span<const double> got,
+                        std::span<const double> expected) {
   const Limit boundless{.dtype = dtype, .ulps = 1e250};
   ScanState state{.worst_share = 1};
   std::vector<int32_t> suspects(got.size());

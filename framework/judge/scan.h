@@ -28,10 +28,10 @@ struct ErrorSums {
 };
 
 struct ScanState {
-  ErrorSums sums;              // of the finite elements that passed
+  ErrorSums sums;  // of the finite elements that passed
   bool zero_would_fail = false;
-  double worst_share = 0;      // the greatest error / limit among them, over all blocks so far
-  int64_t worst_index = -1;    // in this block, if it set that record
+  double worst_share = 0;    // the greatest error / limit among them, over all blocks so far
+  int64_t worst_index = -1;  // in this block, if it set that record
 };
 
 // `slack` may be empty. Writes the indices of the elements that it can't pass to `suspects`, and

@@ -129,7 +129,8 @@ void TallySink::judge_suspects(const Expected& block, std::span<const double> va
     Fit fit = fit_of(limit_, got, best);
     if (fit == Fit::kWrong) {
       for (Alternative other : second_look(block.second_look, i, got)) {
-        const bool widens = other.value == block.values[i] && other.kind == Alternative::Kind::kValid;
+        const bool widens =
+            other.value == block.values[i] && other.kind == Alternative::Kind::kValid;
         if (widens) other.value = values[i];
         fit = fit_of(limit_, got, other);
         if (fit != Fit::kWrong || (widens && other.slack > best.slack)) best = other;
@@ -185,7 +186,8 @@ void TallySink::judge_integers(int64_t first, std::span<const int64_t> values,
     const double result = integer_number(dtype, got[i]).real();
     const Alternatives others = second_look(look, i, result);
     const auto excuse = std::ranges::find_if(others, [&](const Alternative& other) {
-      return other.kind == Alternative::Kind::kUnjudged || saturate_to(dtype, other.value) == got[i];
+      return other.kind == Alternative::Kind::kUnjudged ||
+             saturate_to(dtype, other.value) == got[i];
     });
     if (excuse != others.end()) {
       if (excuse->kind == Alternative::Kind::kFlushed) ++tally_.counts.flushed;
@@ -233,8 +235,11 @@ void TallySink::leave_region() {
     const auto text = [&](double value, int64_t bits) {
       return is_float(dtype) ? float_text(dtype, value) : integer_number(dtype, bits).text();
     };
-    tally_.worst = Element{region_.index_at(worst_->position), worst_->got, worst_->expected,
-                           worst_->limit, text(worst_->got, worst_->got_bits),
+    tally_.worst = Element{region_.index_at(worst_->position),
+                           worst_->got,
+                           worst_->expected,
+                           worst_->limit,
+                           text(worst_->got, worst_->got_bits),
                            text(worst_->expected, worst_->expected_bits)};
   }
   first_wrong_.reset();

@@ -53,7 +53,8 @@ class TallySink : public ReferenceSink {
   void judge_floats(const Expected& block, std::span<const double> values);
   void judge_suspects(const Expected& block, std::span<const double> values,
                       std::span<const int32_t> suspects);
-  void judge_integers(int64_t first, std::span<const int64_t> values, const SecondLook& second_look);
+  void judge_integers(int64_t first, std::span<const int64_t> values,
+                      const SecondLook& second_look);
   Alternatives second_look(const SecondLook& look, int64_t index, double got);
   void note_wrong(int64_t position);
   void offer_worst(double share, double error, const Worst& element);

@@ -12,8 +12,9 @@ namespace {
 
 std::string count_line(const Verdict& verdict) {
   const Counts& counts = verdict.counts;
-  std::string line = fmt::format("{}{} of {} outputs {} wrong", counts.unrefined > 0 ? "up to " : "",
-                                 counts.wrong, counts.judged, counts.wrong == 1 ? "is" : "are");
+  std::string line =
+      fmt::format("{}{} of {} outputs {} wrong", counts.unrefined > 0 ? "up to " : "", counts.wrong,
+                  counts.judged, counts.wrong == 1 ? "is" : "are");
   if (counts.wrong > 1) line += fmt::format(", from [{}] on", list_text(verdict.first_wrong));
   if (counts.wrong_class > 0) {
     line += fmt::format("; {} mismatch in NaN or infinity", counts.wrong_class);

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "optest/accuracy/contract.h"
+#include "optest/npu/tiling.h"
+#include "optest/npu/timeline.h"
+#include "optest/op/call.h"
+
+namespace optest {
+
+struct Request {
+  const Call& call;
+  // Poisoned, and the first input itself where the case runs in place.
+  Tensor output;
+  std::string case_name;
+  npu::Tiling tiling;
+  std::vector<bool> fractal_inputs;
+  bool fractal_output = false;
+  bool in_place = false;
+  // The call is illegal and should be refused. Its output is then only a guess.
+  bool illegal = false;
+};
+
+// What the NPU model says of a run. None of it is measured.
+struct ModelledRun {
+  const npu::Chip* chip = nullptr;
+  int64_t cycles = 0;
+  int cores = 0;
+  std::vector<npu::TraceSpan> trace;
+};
+
+struct Outcome {
+  enum class Status : uint8_t {
+    kRan,
+    kRaised,  // it reported an error, which is the right answer to an illegal call
+    kFailed,  // it crashed, hung, or broke a rule that the backend checks
+  };
+
+  Status status = Status::kRan;
+  std::string message;
+  // Whether the kernel was handed our output, rather than having its result copied there.
+  bool wrote_output_itself = true;
+  std::vector<std::string> checks;  // that the backend itself had in force
+  std::optional<ModelledRun> modelled;
+  std::optional<double> device_seconds;
+};
+
+// Something that runs the kernel under test.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual std::string name() const = 0;
+  // What it is held to where the user names no contract.
+  virtual Contract contract() const { return {}; }
+  // Foreign kernels are handed illegal calls, and run more than once, as they may keep state.
+  virtual bool is_foreign() const { return true; }
+
+  // Throws Unsupported to skip the case, and Error where the fault is not the kernel's.
+  virtual Outcome run(const Request& request) = 0;
+};
+
+}  // namespace optest

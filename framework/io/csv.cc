@@ -1,0 +1,53 @@
+#include "optest/io/csv.h"
+
+#include <algorithm>
+
+#include "optest/base/error.h"
+#include "optest/base/text.h"
+
+namespace optest {
+namespace {
+
+// Reads the cell at the start of `text`, and leaves `text` at the separator or line end after it.
+std::string take_cell(std::string_view& text, char separator, int line) {
+  std::string cell;
+  bool quoted = false;
+  int depth = 0;
+  size_t i = 0;
+  for (; i < text.size(); ++i) {
+    const char c = text[i];
+    if (c == '"' && quoted && text.substr(i + 1).starts_with('"')) {
+      cell += text[++i];
+    } else if (c == '"' && (quoted || trim(cell).empty())) {
+      quoted = !quoted;
+    } else if (!quoted && (c == '\n' || (c == separator && depth <= 0))) {
+      break;
+    } else {
+      if (!quoted) depth += static_cast<int>(c == '[') - static_cast<int>(c == ']');
+      cell += c;
+    }
+  }
+  if (quoted) throw Error("line {}: a quote is never closed", line);
+  text.remove_prefix(i);
+  return cell;
+}
+
+}  // namespace
+
+std::vector<CsvRow> parse_csv(std::string_view text, char separator) {
+  std::vector<CsvRow> rows;
+  for (int line = 1; !text.empty(); ++line) {
+    CsvRow row{line, {}};
+    for (bool more = true; more;) {
+      const std::string cell = take_cell(text, separator, line);
+      line += static_cast<int>(std::ranges::count(cell, '\n'));
+      row.cells.emplace_back(trim(cell));
+      more = text.starts_with(separator);
+      text.remove_prefix(text.empty() ? 0 : 1);
+    }
+    if (!std::ranges::all_of(row.cells, &std::string::empty)) rows.push_back(std::move(row));
+  }
+  return rows;
+}
+
+}  // namespace optest

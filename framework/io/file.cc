@@ -1,0 +1,121 @@
+#include "optest/io/file.h"
+
+#include <fcntl.h>
+#include <iconv.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <fstream>
+#include <system_error>
+
+#include "optest/base/error.h"
+
+namespace optest {
+namespace {
+
+std::string reason(int error) { return std::generic_category().message(error); }
+
+std::string from_utf16(std::string text, const char* encoding, const Path& path) {
+  std::string converted(2 * text.size(), '\0');
+  char* in = text.data();
+  char* out = converted.data();
+  size_t in_left = text.size();
+  size_t out_left = converted.size();
+  iconv_t converter = iconv_open("UTF-8", encoding);
+  const size_t result = iconv(converter, &in, &in_left, &out, &out_left);
+  iconv_close(converter);
+  if (result == static_cast<size_t>(-1)) throw Error("{}: is not text", path.string());
+  converted.resize(converted.size() - out_left);
+  return converted;
+}
+
+}  // namespace
+
+std::shared_ptr<Storage> map_file(const Path& path) {
+  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (file < 0) throw Error("{}: {}", path.string(), reason(errno));
+  struct stat status{};
+  const bool regular = fstat(file, &status) == 0 && S_ISREG(status.st_mode);
+  const auto size = static_cast<size_t>(status.st_size);
+  void* memory = regular && size > 0
+                     ? mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE, file, 0)
+                     : nullptr;
+  const int error = errno;
+  close(file);
+  if (!regular) throw Error("{}: is not a regular file", path.string());
+  if (memory == MAP_FAILED) throw Error("{}: {}", path.string(), reason(error));
+  if (memory == nullptr) return Storage::allocate(0);
+  return std::make_shared<Storage>(std::span(static_cast<std::byte*>(memory), size),
+                                   [memory, size] { munmap(memory, size); });
+}
+
+std::string read_bytes(const Path& path) { return std::string(map_file(path)->text()); }
+
+std::string read_text(const Path& path) {
+  const std::shared_ptr<Storage> file = map_file(path);
+  if (file->size() > kMaxTextFileBytes) {
+    throw Error("{}: has {} bytes; a text file may have {}", path.string(), file->size(),
+                kMaxTextFileBytes);
+  }
+  std::string text(file->text());
+  // Without a mark, UTF-16 shows by the zero half of its first character.
+  if (text.size() >= 2 && (text.starts_with("\xFF\xFE") || text[1] == '\0')) {
+    text = from_utf16(text, "UTF-16LE", path);
+  } else if (text.size() >= 2 && (text.starts_with("\xFE\xFF") || text[0] == '\0')) {
+    text = from_utf16(text, "UTF-16BE", path);
+  }
+  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  size_t kept = 0;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (text[i] != '\r') {
+      text[kept++] = text[i];
+    } else if (text[i + 1] != '\n') {
+      text[kept++] = '\n';
+    }
+  }
+  text.resize(kept);
+  return text;
+}
+
+void require_writable(const Path& path) {
+  const Path folder = path.has_parent_path() ? path.parent_path() : ".";
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  if (!error && access(folder.c_str(), W_OK) != 0) error.assign(errno, std::generic_category());
+  std::error_code absent;
+  if (!error && std::filesystem::is_directory(path, absent)) {
+    error = std::make_error_code(std::errc::is_a_directory);
+  }
+  if (error) throw Error("can't write {}: {}", path.string(), error.message());
+}
+
+void replace_file(const Path& path, const std::function<void(const Path&)>& write) {
+  require_writable(path);
+  std::error_code error;
+  // A device or a pipe is written to, not replaced.
+  if (std::filesystem::is_other(path, error)) {
+    write(path);
+    return;
+  }
+  const Path temporary = fmt::format("{}.{}.partial", path.string(), getpid());
+  try {
+    write(temporary);
+    std::filesystem::rename(temporary, path);
+  } catch (const std::exception& failure) {
+    std::filesystem::remove(temporary, error);
+    throw Error("can't write {}: {}", path.string(), failure.what());
+  }
+}
+
+void write_file(const Path& path, std::string_view bytes) {
+  replace_file(path, [&](const Path& temporary) {
+    std::ofstream file(temporary, std::ios::binary);
+    file.write(bytes.data(), std::ssize(bytes));
+    file.close();
+    if (!file) throw Error("{}", reason(errno));
+  });
+}
+
+}  // namespace optest

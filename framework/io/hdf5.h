@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "optest/io/tensor_file.h"
+
+// HDF5 files, with the types as h5py stores them. The library is not assumed to be thread-safe:
+// use these from one thread at a time. Errors don't name the file.
+
+namespace optest {
+
+// Owns one of the library's identifiers.
+class Hdf5Handle {
+ public:
+  // Throws Error with `failure` if the call that made `id` failed.
+  Hdf5Handle(int64_t id, const std::string& failure);
+  Hdf5Handle(const Hdf5Handle&) = delete;
+  Hdf5Handle& operator=(const Hdf5Handle&) = delete;
+  ~Hdf5Handle();
+
+  int64_t operator*() const { return id_; }
+
+ private:
+  int64_t id_;
+};
+
+class Hdf5Reader {
+ public:
+  explicit Hdf5Reader(const Path& path);
+
+  // Their paths without a leading slash, sorted. Links to other files are not followed.
+  const std::vector<std::string>& datasets() const { return datasets_; }
+
+  // `name` may be empty if the file holds one dataset.
+  LoadedTensor read(const std::string& name, const std::optional<DType>& hint = {}) const;
+  TensorSpec spec(const std::string& name, const std::optional<DType>& hint = {}) const;
+  // A string attribute of a group; of the root, for an empty name.
+  std::optional<std::string> attribute(const std::string& group, const std::string& name) const;
+
+ private:
+  std::string resolve(const std::string& name) const;
+
+  Hdf5Handle file_;
+  std::vector<std::string> datasets_;
+};
+
+class Hdf5Writer {
+ public:
+  explicit Hdf5Writer(const Path& path);
+
+  // Groups on the way are created.
+  void write(const std::string& name, const Tensor& tensor);
+  void set_attribute(const std::string& group, const std::string& name, const std::string& value);
+  // Throws if the data did not reach the file, which a destructor could not report.
+  void flush();
+
+ private:
+  Hdf5Handle file_;
+};
+
+}  // namespace optest

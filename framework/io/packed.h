@@ -1,0 +1,31 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "optest/tensor/tensor.h"
+
+// Internal: what the tensor formats share, as all of them store elements back to back.
+
+namespace optest {
+
+// The tensor whose elements are exactly the `size` bytes at `offset`. It shares the storage where
+// they are aligned. Throws Error if they are not as many as `spec` needs.
+Tensor view_packed(const std::shared_ptr<Storage>& storage, int64_t offset, int64_t size,
+                   const TensorSpec& spec);
+
+// In place, of a dense tensor.
+void swap_byte_order(const Tensor& tensor);
+
+// The elements in row-major order.
+std::string pack(const Tensor& tensor);
+
+// The type that two opaque bytes stand for, and the note that says so if it was assumed.
+DType opaque_pair_type(const std::optional<DType>& hint, std::string& note);
+
+// The one of `names` that is asked for; `wanted` may be empty if there is only one.
+std::string choose_name(const std::vector<std::string>& names, const std::string& wanted);
+
+}  // namespace optest

@@ -1,0 +1,136 @@
+#include "optest/io/tensor_file.h"
+
+#include <vector>
+
+#include "optest/base/error.h"
+#include "optest/base/text.h"
+#include "optest/io/hdf5.h"
+#include "optest/io/numpy.h"
+#include "optest/io/packed.h"
+#include "optest/io/safetensors.h"
+#include "optest/tensor/fractal.h"
+
+namespace optest {
+namespace {
+
+enum class Format : uint8_t { kRaw, kNpy, kZip, kHdf5, kSafetensors, kPickle };
+
+Format format_of_file(const TensorFile& file, std::string_view bytes) {
+  const std::string extension = lowercase(file.path.extension().string());
+  if (bytes.starts_with("\x93NUMPY")) return Format::kNpy;
+  if (bytes.starts_with("\x89HDF\r\n\x1A\n")) return Format::kHdf5;
+  if (extension == ".pt" || extension == ".pth") return Format::kPickle;
+  if (bytes.starts_with("PK\x03\x04")) return Format::kZip;
+  if (looks_like_safetensors(bytes)) return Format::kSafetensors;
+  // The reader that the name promises can best say what is wrong.
+  if (extension == ".npy") return Format::kNpy;
+  if (extension == ".npz") return Format::kZip;
+  if (extension == ".h5" || extension == ".hdf5") return Format::kHdf5;
+  return extension == ".safetensors" ? Format::kSafetensors : Format::kRaw;
+}
+
+Tensor load_raw(const TensorFile& file, const std::shared_ptr<Storage>& bytes) {
+  if (!file.raw) {
+    throw Error("has no header, so it needs its type and shape: {}:float16:128x64",
+                file.path.filename().string());
+  }
+  if (!file.fractal) return view_packed(bytes, 0, bytes->size(), *file.raw);
+  const Tensor fractals =
+      view_packed(bytes, 0, bytes->size(), {file.raw->dtype, fractal_shape(*file.raw)});
+  Tensor matrix = Tensor::empty(file.raw->dtype, file.raw->shape);
+  from_fractals(fractals, matrix);
+  return matrix;
+}
+
+LoadedTensor load_as(const TensorFile& file, const std::shared_ptr<Storage>& bytes) {
+  const std::optional<DType> hint = file.raw ? file.raw->dtype : file.dtype_hint;
+  switch (format_of_file(file, bytes->text())) {
+    case Format::kNpy:
+      return parse_npy(bytes, hint);
+    case Format::kZip:
+      return parse_npz(bytes, file.name, hint);
+    case Format::kHdf5:
+      return Hdf5Reader(file.path).read(file.name, hint);
+    case Format::kSafetensors:
+      return {parse_safetensors(bytes, file.name)};
+    case Format::kPickle:
+      throw Error(
+          "is a pickle, which can run code and is never opened. Convert it: python -c \"import "
+          "torch, safetensors.torch as s; s.save_file({{'x': torch.load('{}').contiguous()}}, "
+          "'x.safetensors')\"",
+          file.path.filename().string());
+    case Format::kRaw:
+      break;
+  }
+  return {load_raw(file, bytes)};
+}
+
+// Errors from inside a format don't know the path.
+template <class Read>
+auto naming(const Path& path, Read read) {
+  try {
+    return read();
+  } catch (const Error& error) {
+    throw Error("{}: {}", path.string(), error.what());
+  }
+}
+
+}  // namespace
+
+TensorFile TensorFile::parse(std::string_view text, const Path& folder) {
+  // The path may hold colons itself, so the longest start of the text that names a file wins.
+  size_t end = text.size();
+  std::error_code ignored;
+  while (end != std::string_view::npos &&
+         !std::filesystem::exists(folder / text.substr(0, end), ignored)) {
+    end = end == 0 ? std::string_view::npos : text.rfind(':', end - 1);
+  }
+  if (end == std::string_view::npos) end = std::min(text.find(':'), text.size());
+  TensorFile file{.path = folder / text.substr(0, end)};
+  const std::string_view suffix = text.substr(std::min(end + 1, text.size()));
+  const std::vector<std::string> parts = split(suffix, ':');
+  const std::string extension = lowercase(file.path.extension().string());
+  const bool named = extension == ".h5" || extension == ".hdf5" || extension == ".npz" ||
+                     extension == ".safetensors";
+  if (named || parts.size() < 2) {
+    file.name = suffix;
+    return file;
+  }
+  file.fractal = parts.size() == 3 && lowercase(parts[2]) == "nz";
+  naming(file.path, [&] {
+    if (parts.size() > 2 && !file.fractal) throw Error("only :nz may follow the type and shape");
+    file.raw = {parse_dtype(parts[0]), parse_shape(parts[1])};
+  });
+  return file;
+}
+
+LoadedTensor TensorFile::load() const {
+  const std::shared_ptr<Storage> bytes = map_file(path);
+  return naming(path, [&] {
+    LoadedTensor loaded = load_as(*this, bytes);
+    if (raw && loaded.tensor.spec() != *raw) {
+      throw Error("has a header, which says {} and not {}", loaded.tensor.spec().text(),
+                  raw->text());
+    }
+    if (!loaded.note.empty()) loaded.note = fmt::format("{}: {}", path.string(), loaded.note);
+    return loaded;
+  });
+}
+
+TensorSpec TensorFile::spec() const {
+  if (raw || format_of_file(*this, map_file(path)->text()) != Format::kHdf5)
+    return load().tensor.spec();
+  return naming(path, [&] { return Hdf5Reader(path).spec(name, dtype_hint); });
+}
+
+std::string TensorFile::text() const {
+  if (!raw) return name.empty() ? path.string() : fmt::format("{}:{}", path.string(), name);
+  return fmt::format("{}:{}:{}{}", path.string(), name_of(raw->dtype), shape_text(raw->shape),
+                     fractal ? ":nz" : "");
+}
+
+void write_tensor(const Path& path, const Tensor& tensor) {
+  write_file(path, (path.extension() == ".npy" ? npy_header(tensor.spec()) : "") + pack(tensor));
+}
+
+}  // namespace optest

@@ -1,0 +1,122 @@
+#include "optest/report/record.h"
+
+#include <sys/utsname.h>
+
+#include <ctime>
+#include <fstream>
+
+#include "optest/base/parallel.h"
+#include "optest/base/simd.h"
+#include "optest/base/text.h"
+#include "optest/report/version.h"
+
+namespace optest {
+namespace {
+
+constexpr Names<VectorWidth, 3> kWidthNames{"vector width", {"baseline", "avx2", "avx512"}};
+
+std::string processor_name() {
+  std::ifstream info("/proc/cpuinfo");
+  for (std::string line; std::getline(info, line);) {
+    if (line.starts_with("model name")) return printable(trim(line.substr(line.find(':') + 1)));
+  }
+  return "unknown";
+}
+
+}  // namespace
+
+void record_verdict(const Verdict& verdict, pb::Accuracy& accuracy) {
+  accuracy.Clear();
+  pb::Metrics& metrics = *accuracy.mutable_metrics();
+  metrics.set_diff1(verdict.metrics.diff1);
+  metrics.set_diff2(verdict.metrics.diff2);
+  metrics.set_diff3(verdict.metrics.diff3);
+  metrics.set_diff3_2(verdict.metrics.diff3_2);
+  metrics.set_max_ulp(verdict.metrics.max_ulp);
+  metrics.set_mean_ulp(verdict.metrics.mean_ulp);
+  metrics.set_bias(verdict.metrics.bias);
+  metrics.set_limit_used(verdict.metrics.limit_used);
+  for (const Check& check : verdict.checks) {
+    pb::Threshold& threshold = *accuracy.add_thresholds();
+    threshold.set_metric(check.metric);
+    threshold.set_value(check.value);
+    threshold.set_threshold(check.threshold);
+    threshold.set_source(printable(check.source));
+    threshold.set_passed(check.passed);
+  }
+  if (const std::optional<Element>& element = verdict.worst) {
+    pb::Element& worst = *accuracy.mutable_worst();
+    worst.mutable_index()->Add(element->index.begin(), element->index.end());
+    worst.set_got(element->got);
+    worst.set_expected(element->expected);
+    worst.set_limit(element->limit);
+    worst.set_got_text(element->got_text);
+    worst.set_expected_text(element->expected_text);
+  }
+  accuracy.set_judged(verdict.counts.judged);
+  accuracy.set_wrong(verdict.counts.wrong);
+  accuracy.set_wrong_is_upper_bound(verdict.counts.unrefined > 0);
+  accuracy.set_flushed(verdict.counts.flushed);
+  accuracy.set_unjudged(verdict.counts.unjudged);
+  accuracy.set_weak(verdict.weak);
+}
+
+void record_work(const Signature& signature, const std::optional<ModelledRun>& modelled,
+                 pb::CaseResult& result) {
+  const Work work = work_of(signature);
+  result.mutable_work()->set_bytes(work.bytes);
+  result.mutable_work()->set_operations(work.operations);
+  if (!modelled) return;
+
+  const npu::Chip& chip = *modelled->chip;
+  const auto cycles = static_cast<double>(modelled->cycles);
+  pb::Modelled& out = *result.mutable_modelled();
+  out.set_chip(printable(chip.name));
+  out.set_cycles(modelled->cycles);
+  out.set_microseconds(cycles / chip.clock_mhz);
+  out.set_cores(modelled->cores);
+  if (cycles == 0) return;
+  const double peak = chip.peak_operations_per_cycle(work.unit, signature.data_type());
+  out.set_io_efficiency(work.bytes / (cycles * chip.global_bytes_per_cycle));
+  out.set_compute_efficiency(work.operations / (cycles * peak));
+  out.set_bottleneck(out.io_efficiency() >= out.compute_efficiency() ? "io" : "compute");
+}
+
+void record_run(const std::string& backend, const Contract& contract, uint64_t seed, pb::Run& run) {
+  run.set_version(version());
+  run.set_seed(seed);
+  run.set_backend(printable(backend));
+  run.set_contract(printable(contract.name));
+  run.set_contract_digest(contract.digest);
+  run.set_started_unix_seconds(std::time(nullptr));
+  utsname system{};
+  uname(&system);
+  pb::Machine& machine = *run.mutable_machine();
+  machine.set_processor(processor_name());
+  machine.set_system(fmt::format("{} {} {}", system.sysname, system.release, system.machine));
+  machine.set_threads(thread_count());
+  machine.set_vector_width(std::string(kWidthNames[vector_width()]));
+  machine.set_memory_bytes(physical_memory_bytes());
+}
+
+Totals Totals::of(const pb::Report& report) {
+  Totals totals{.errors = report.errors_size() + (report.complete() ? 0 : 1)};
+  for (const pb::CaseResult& result : report.cases()) {
+    totals.passed += result.status() == pb::PASSED ? 1 : 0;
+    totals.failed += result.status() == pb::FAILED ? 1 : 0;
+    totals.skipped += result.status() == pb::SKIPPED ? 1 : 0;
+    totals.errors += result.status() == pb::INVALID ? 1 : 0;
+  }
+  return totals;
+}
+
+std::string Totals::text() const {
+  return fmt::format("{} passed, {} failed, {} skipped", passed, failed, skipped);
+}
+
+int Totals::exit_code() const {
+  if (failed > 0) return 1;
+  return errors > 0 || passed == 0 ? 2 : 0;
+}
+
+}  // namespace optest

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "optest/backend/backend.h"
+#include "optest/judge/verdict.h"
+#include "optest/op/operator.h"
+#include "report.pb.h"
+
+// Writes what the other layers found into a report's messages.
+
+namespace optest {
+
+void record_verdict(const Verdict& verdict, pb::Accuracy& accuracy);
+void record_work(const Signature& signature, const std::optional<ModelledRun>& modelled,
+                 pb::CaseResult& result);
+void record_run(const std::string& backend, const Contract& contract, uint64_t seed, pb::Run& run);
+
+struct Totals {
+  int64_t passed = 0;
+  int64_t failed = 0;
+  int64_t skipped = 0;
+  int64_t errors = 0;  // invalid cases and faulty files
+
+  static Totals of(const pb::Report& report);
+  std::string text() const;  // "N passed, N failed, N skipped"
+  int exit_code() const;
+};
+
+}  // namespace optest

@@ -1,0 +1,67 @@
+#include "optest/report/result_text.h"
+
+#include <fmt/core.h>
+
+#include <vector>
+
+#include "optest/base/text.h"
+
+namespace optest {
+namespace {
+
+std::string indented(std::string_view text) {
+  std::string lines = "\n  ";
+  for (const char c : trim(text)) lines += c == '\n' ? std::string("\n  ") : std::string(1, c);
+  return lines;
+}
+
+std::string accuracy_text(const pb::Accuracy& accuracy) {
+  const pb::Metrics& metrics = accuracy.metrics();
+  if (accuracy.judged() == 0) return "no elements";
+  if (metrics.diff3_2() == 0) return "exact";
+  // Beside a root, a right result can be any number of ULP off, so the share comes first.
+  const pb::Threshold& first = accuracy.thresholds(0);
+  if (first.metric() == "limit_used") {
+    return fmt::format("{:.0f}% of limit, max {:.3g} ULP", 100 * metrics.limit_used(),
+                       metrics.max_ulp());
+  }
+  return fmt::format("DIFF1 {:.2g}, DIFF2 {:.2g}", metrics.diff1(), metrics.diff2());
+}
+
+std::string pass_text(const pb::CaseResult& result) {
+  std::vector<std::string> parts;
+  const pb::Accuracy& accuracy = result.accuracy();
+  if (result.has_accuracy()) parts.push_back(accuracy_text(accuracy));
+  if (accuracy.flushed() > 0) parts.push_back(fmt::format("{} flushed", accuracy.flushed()));
+  if (accuracy.unjudged() > 0) parts.push_back(fmt::format("{} not judged", accuracy.unjudged()));
+  if (accuracy.weak()) parts.emplace_back("weak: zeros would pass too");
+  if (const pb::Modelled& modelled = result.modelled(); modelled.cycles() > 0) {
+    const bool io = modelled.bottleneck() == "io";
+    parts.push_back(
+        fmt::format("{} modelled cycles, {} {:.0f}%", modelled.cycles(), io ? "IO" : "compute",
+                    100 * (io ? modelled.io_efficiency() : modelled.compute_efficiency())));
+  }
+  if (!result.message().empty())
+    parts.push_back(result.message().substr(0, result.message().find('\n')));
+  return join(parts, "; ");
+}
+
+}  // namespace
+
+std::string result_text(const pb::CaseResult& result) {
+  switch (result.status()) {
+    case pb::PASSED:
+      return fmt::format("PASS {:<44}  {}", result.name(), pass_text(result));
+    case pb::SKIPPED:
+      return fmt::format("SKIP {:<44}  {}", result.name(),
+                         result.message().substr(0, result.message().find('\n')));
+    case pb::FAILED:
+      return "FAIL " + result.name() + indented(result.message()) +
+             (result.replay().empty() ? "" : indented("replay: " + result.replay()));
+    default:
+      return fmt::format("{}{}{}: {}", result.source(), result.source().empty() ? "" : ": ",
+                         result.name(), result.message());
+  }
+}
+
+}  // namespace optest

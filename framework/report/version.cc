@@ -1,0 +1,7 @@
+#include "optest/report/version.h"
+
+namespace optest {
+
+const char* version() { return OPTEST_VERSION; }
+
+}  // namespace optest

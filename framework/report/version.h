@@ -1,0 +1,7 @@
+#pragma once
+
+namespace optest {
+
+const char* version();
+
+}  // namespace optest

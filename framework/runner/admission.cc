@@ -1,0 +1,53 @@
+#include "optest/runner/admission.h"
+
+#include <algorithm>
+
+namespace optest {
+namespace {
+
+bool admits(const Restriction& restriction, const TensorSpec& spec, const Placement& placement) {
+  const bool rank =
+      restriction.ranks.empty() || std::ranges::count(restriction.ranks, spec.rank()) > 0;
+  const bool multiple = (spec.shape.empty() ? 1 : spec.shape.back()) % restriction.multiple_of == 0;
+  return rank && multiple &&
+         (!restriction.dense_only || placement.layout_of(spec.shape).is_dense());
+}
+
+bool admits(const Restriction& restriction, const Case& test, const Signature& signature) {
+  if (restriction.unsupported) return false;
+  if (test.inputs.empty()) return admits(restriction, signature.output, test.output);
+  if (restriction.dense_only && !test.output.layout_of(signature.output.shape).is_dense())
+    return false;
+  for (size_t i = 0; i < test.inputs.size(); ++i) {
+    if (!signature.has_input(i)) continue;
+    // A bias or a weight has the rank that the operator gives it, whatever the kernel takes.
+    Restriction applied = restriction;
+    if (test.op->parameter(i).optional) applied.ranks.clear();
+    if (!admits(applied, signature.input(i), test.inputs[i].placement)) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+void require_within_size(const Signature& signature, int64_t max_elements) {
+  int64_t largest = signature.output.size();
+  for (const std::optional<TensorSpec>& input : signature.inputs) {
+    if (input) largest = std::max(largest, input->size());
+  }
+  if (largest > max_elements) {
+    throw Unsupported("holds a tensor of {} elements, above --max-elements {}", largest,
+                      max_elements);
+  }
+}
+
+void require_supported(const Case& test, const Signature& signature, const Contract& contract) {
+  for (const Restriction& restriction : contract.restrictions) {
+    if (restriction.scope.covers(test.op->name, signature.data_type()) &&
+        !admits(restriction, test, signature)) {
+      throw Unsupported("outside what the contract supports: {}", restriction.reason);
+    }
+  }
+}
+
+}  // namespace optest

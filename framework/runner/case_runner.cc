@@ -1,0 +1,260 @@
+#include "optest/runner/case_runner.h"
+
+#include <new>
+
+#include "optest/base/text.h"
+#include "optest/report/record.h"
+#include "optest/runner/admission.h"
+#include "optest/suite/guarded.h"
+#include "optest/suite/inputs.h"
+
+namespace optest {
+namespace {
+
+class CaseRun {
+ public:
+  CaseRun(const Case& test, Backend& backend, const RunOptions& options, pb::CaseResult& result)
+      : test_(test), backend_(backend), options_(options), result_(result) {}
+
+  // Throws Unsupported for a skip, and Error for an invalid case.
+  void run() {
+    try {
+      prepare();
+    } catch (const Refusal& refusal) {
+      if (refusal.cause() == test_.expected_refusal && backend_.is_foreign()) {
+        hand_over_illegal_call(refusal);
+      } else {
+        settle(refusal);
+      }
+      return;
+    }
+    if (test_.expected_refusal == Cause::kTile && backend_.is_foreign()) {
+      throw Unsupported("only the NPU model can say whether a tile fits");
+    }
+    try {
+      run_legal_call();
+    } catch (const Refusal& refusal) {
+      settle(refusal);
+    }
+  }
+
+ private:
+  void conclude(pb::Status status, const std::string& message) {
+    result_.set_status(status);
+    result_.set_message(printable(message));
+  }
+
+  void prepare() {
+    call_.signature = checked_signature(test_);
+    result_.set_dtype(std::string(name_of(call_.signature.data_type())));
+    require_within_size(call_.signature, options_.max_elements);
+    require_supported(test_, call_.signature, options_.contract);
+    call_.inputs = make_inputs(test_, call_.signature, options_.seed);
+    if (test_.op->check_values) test_.op->check_values(call_);
+  }
+
+  // The operator refused the call.
+  void settle(const Refusal& refusal) {
+    const std::string_view cause = kCauseNames[refusal.cause()];
+    if (!test_.expected_refusal) {
+      conclude(test_.imported ? pb::SKIPPED : pb::INVALID, refusal.what());
+    } else if (refusal.cause() == *test_.expected_refusal) {
+      conclude(pb::PASSED, fmt::format("refused: {}", refusal.what()));
+    } else {
+      conclude(pb::FAILED, fmt::format("refused for its {}, not its {}: {}", cause,
+                                       kCauseNames[*test_.expected_refusal], refusal.what()));
+    }
+  }
+
+  void hand_over_illegal_call(const Refusal& refusal) {
+    if (refusal.cause() == Cause::kOverlap)
+      throw Unsupported("this illegal call can't be expressed to a backend");
+    if (call_.inputs.empty()) {
+      try {
+        call_.signature = describe_call(*test_.op, test_.input_specs(), test_.attributes);
+      } catch (const Refusal&) {
+        throw Unsupported("this illegal call can't be expressed to a backend: {}", refusal.what());
+      }
+      if (!call_.signature.inputs.empty()) call_.signature.output = call_.signature.input(0);
+      require_within_size(call_.signature, options_.max_elements);
+      require_supported(test_, call_.signature, options_.contract);
+      call_.inputs = make_inputs(test_, call_.signature, options_.seed, false);
+    }
+    Request request = request_for(call_, allocate_guarded(call_.output(), {}, kPoisons[0], true));
+    request.illegal = true;
+    const Outcome outcome = backend_.run(request);
+    if (outcome.status == Outcome::Status::kRaised) {
+      conclude(pb::PASSED, "refused: " + outcome.message);
+    } else {
+      const bool ran = outcome.status == Outcome::Status::kRan;
+      conclude(pb::FAILED,
+               fmt::format("{}\nit should have refused the call: {}",
+                           ran ? "the kernel accepted an illegal call" : outcome.message,
+                           refusal.what()));
+    }
+  }
+
+  Request request_for(const Call& call, const Tensor& output) const {
+    Request request{
+        .call = call, .output = output, .case_name = test_.name, .tiling = test_.tiling};
+    for (const CaseInput& input : test_.inputs) {
+      request.fractal_inputs.push_back(input.placement.arrangement == Arrangement::kFractal);
+    }
+    request.fractal_output = test_.output.arrangement == Arrangement::kFractal;
+    return request;
+  }
+
+  void run_legal_call() {
+    judging_ = {options_.method.value_or(test_.method.value_or(Method::kDynamic)),
+                test_.thresholds};
+    judging_.golden = load_expected(test_, call_.output());
+    if (options_.baseline != nullptr && needs_baseline(judging_.method))
+      judging_.baseline = run_baseline_backend();
+
+    const int repeats = options_.repeats.value_or(backend_.is_foreign() ? kPoisons.size() : 1);
+    for (int repeat = 0; repeat < repeats; ++repeat) {
+      std::string problem = attempt(kPoisons[repeat % kPoisons.size()], repeat == 0);
+      if (problem.empty()) continue;
+      if (repeat > 0)
+        problem += fmt::format("\nthis was run {}; the same inputs passed before", repeat + 1);
+      conclude(pb::FAILED, problem);
+      return;
+    }
+    if (repeats > 1) result_.add_checks(fmt::format("repeats={}", repeats));
+    if (test_.expected_refusal) {
+      conclude(pb::FAILED, fmt::format("the call ran, but should have been refused for its {}",
+                                       kCauseNames[*test_.expected_refusal]));
+    } else if (result_.accuracy().judged() == 0 && result_.accuracy().unjudged() > 0) {
+      conclude(pb::SKIPPED, "the contract admits any result for every element of this data");
+    } else {
+      conclude(pb::PASSED, "");
+    }
+  }
+
+  Tensor run_baseline_backend() const {
+    const Tensor output = allocate_guarded(call_.output(), {}, kPoisons[0], true);
+    const Outcome outcome = options_.baseline->run(request_for(call_, output));
+    if (outcome.status != Outcome::Status::kRan) {
+      throw Error("the baseline {} failed: {}", options_.baseline->name(), outcome.message);
+    }
+    return output;
+  }
+
+  // Runs the kernel once, and returns what was wrong.
+  std::string attempt(std::byte poison, bool first) {
+    const Placement& placement = test_.in_place ? test_.inputs[0].placement : test_.output;
+    const Tensor output = allocate_guarded(call_.output(), placement, poison, true);
+    Call handed = call_;
+    if (test_.in_place) {
+      output.assign(call_.inputs[0]);
+      handed.inputs[0] = output;
+    }
+    Request request = request_for(handed, output);
+    request.in_place = test_.in_place;
+    const Outcome outcome = backend_.run(request);
+    if (first) record_outcome(outcome);
+    if (outcome.status != Outcome::Status::kRan) return outcome.message;
+
+    const Verdict verdict = judge_output(output);
+    if (first || !verdict.passed()) record_verdict(verdict, *result_.mutable_accuracy());
+    std::vector<std::string> problems = {verdict.explanation()};
+    if (outcome.wrote_output_itself) {
+      // An integer may hold the poison's bits rightly, so this is only said of wrong outputs.
+      const int64_t untouched =
+          verdict.passed() ? 0 : count_poisoned(output.window(valid_box(call_.signature)), poison);
+      if (untouched > 0 && untouched <= verdict.counts.wrong) {
+        problems.push_back(fmt::format(
+            "{} outputs still hold the poison's bits: never written, or computed from it",
+            untouched));
+      }
+      if (const auto where = find_stray_write(output, poison))
+        problems.push_back("the kernel wrote " + *where);
+    }
+    std::erase(problems, "");
+    if (!problems.empty()) problems.push_back(outcome.message);
+    return std::string(trim(join(problems, "\n")));
+  }
+
+  Verdict judge_output(const Tensor& output) const {
+    if (!test_.expected_is_foreign) return judge(call_, output, options_.contract, judging_);
+    // Another device's output has its own errors, so our limits stay with our reference.
+    JudgeOptions theirs = judging_;
+    theirs.method = Method::kStaticOnly;
+    if (judging_.method == Method::kStaticOnly)
+      return judge(call_, output, options_.contract, theirs);
+    Verdict verdict =
+        judge(call_, output, options_.contract, {judging_.method, {}, judging_.baseline});
+    if (theirs.thresholds.empty()) return verdict;
+    for (Check& check : judge(call_, output, options_.contract, theirs).checks) {
+      check.source += ", against its stored output";
+      verdict.checks.push_back(std::move(check));
+    }
+    return verdict;
+  }
+
+  void record_outcome(const Outcome& outcome) {
+    record_work(call_.signature, outcome.modelled, result_);
+    if (outcome.device_seconds) result_.set_device_seconds(*outcome.device_seconds);
+    if (outcome.modelled && options_.trace != nullptr)
+      options_.trace->add(test_.name, *outcome.modelled);
+    for (const std::string& check : outcome.checks) result_.add_checks(check);
+    if (!outcome.wrote_output_itself) return;
+    if (!test_.in_place) result_.add_checks("poisoned_output");
+    result_.add_checks("guard_bytes");
+  }
+
+  const Case& test_;
+  Backend& backend_;
+  const RunOptions& options_;
+  pb::CaseResult& result_;
+  Call call_;
+  JudgeOptions judging_;
+};
+
+void apply_known_failures(const Contract& contract, pb::CaseResult& result) {
+  for (const KnownFailure& known : contract.known_failures) {
+    if (!glob_matches(known.case_glob, result.name())) continue;
+    if (result.status() == pb::FAILED) {
+      result.set_status(pb::SKIPPED);
+      result.set_message(
+          printable(fmt::format("known failure: {}\n{}", known.reason, result.message())));
+    } else if (result.status() == pb::PASSED) {
+      result.set_message(
+          printable(fmt::format("listed as a known failure, but passes ({})", known.reason)));
+    }
+    return;
+  }
+}
+
+}  // namespace
+
+pb::CaseResult run_case(const Case& test, Backend& backend, const RunOptions& options) {
+  pb::CaseResult result;
+  result.set_name(test.name);
+  result.set_source(printable(test.source()));
+  if (test.op != nullptr) result.set_op(test.op->name);
+  for (const std::string& tag : test.tags) result.add_tags(printable(tag));
+  const auto conclude = [&](pb::Status status, const char* message) {
+    result.set_status(status);
+    result.set_message(printable(message));
+  };
+  try {
+    if (!test.skip_reason.empty()) throw Unsupported("{}", test.skip_reason);
+    CaseRun(test, backend, options, result).run();
+  } catch (const Unsupported& reason) {
+    conclude(pb::SKIPPED, reason.what());
+  } catch (const Error& error) {
+    conclude(pb::INVALID, error.what());
+  } catch (const std::bad_alloc&) {
+    conclude(pb::INVALID, "out of memory; --max-elements skips large cases");
+  }
+  // A wrong result earns no figures of speed.
+  if (result.status() != pb::PASSED) {
+    result.clear_modelled();
+    result.clear_device_seconds();
+  }
+  apply_known_failures(options.contract, result);
+  return result;
+}
+
+}  // namespace optest

@@ -1,0 +1,287 @@
+#include "optest/suite/case_builder.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "optest/base/text.h"
+#include "optest/op/registry.h"
+#include "optest/suite/golden.h"
+
+namespace optest {
+namespace {
+
+bool has_attribute(const Operator& op, std::string_view name) {
+  return std::ranges::count(op.attributes, name, &AttributeSpec::name) > 0;
+}
+
+// The type of an input that the case gives no type of its own.
+DType usual_type(const Operator& op, size_t input, DType data_type) {
+  const Parameter& parameter = op.parameter(input);
+  return parameter.dtypes.empty() || parameter.usually_data_type ? data_type
+                                                                 : parameter.dtypes.front();
+}
+
+int at_least(int value, int least) {
+  if (value < least) throw Error("{} is less than {}", value, least);
+  return value;
+}
+
+}  // namespace
+
+template <class Values, class Parse>
+void CaseBuilder::pick(const Place& place, const char* field, const Values& values, Parse parse) {
+  if (values.empty()) return;
+  const int index = chooser_->choose(values.size());
+  place.at(field, index, [&] { parse(values[index]); });
+}
+
+template <class Parse>
+void CaseBuilder::pick_per_input(const char* field,
+                                 const google::protobuf::RepeatedPtrField<std::string>& values,
+                                 size_t inputs, Parse parse) {
+  pick(place_, field, values, [&](const std::string& text) {
+    const std::vector<std::string> entries = split(text, ',');
+    if (entries.size() != 1 && entries.size() != inputs) {
+      throw Error("'{}' has {} entries; give one for all inputs, or one for each of the {}", text,
+                  entries.size(), inputs);
+    }
+    for (size_t i = 0; i < inputs; ++i)
+      parse(i, entries[entries.size() == 1 ? 0 : i], entries.size() == 1);
+  });
+}
+
+Case CaseBuilder::build(Chooser& chooser) {
+  chooser_ = &chooser;
+  Case test = start_case();
+  test.label = message_.name();
+  test.file = file_;
+  test.line = place_.line();
+  test.tags.assign(message_.tag().begin(), message_.tag().end());
+  const bool from_golden = !message_.golden().empty();
+  if (from_golden &&
+      !(message_.shape().empty() && message_.dtype().empty() && message_.data().empty())) {
+    place_.fail("golden", 0, "gives the shapes, types and data, so the case must not");
+  }
+  read_judging(test);
+  if (test.op->inputs.empty()) {
+    read_generator(test);
+  } else {
+    read_inputs(test, from_golden);
+  }
+  read_attributes(test);
+  read_output(test);
+  read_tiling(test.tiling);
+  if (from_golden && test.inputs.empty() && test.label.empty()) test.label = "golden";
+  name_case(test);
+  return test;
+}
+
+Case CaseBuilder::start_case() {
+  Case test;
+  pick(place_, "op", message_.op(),
+       [&](const std::string& name) { test.op = &Registry::global()[name]; });
+  pick(place_, "golden", message_.golden(), [&](const std::string& text) {
+    std::vector<Case>& goldens = goldens_[{text, test.op}];
+    if (goldens.empty())
+      goldens = read_goldens(TensorFile::parse(text, file_.parent_path()), test.op);
+    test = goldens[chooser_->choose(static_cast<int>(goldens.size()))];
+  });
+  if (test.op == nullptr) place_.fail("op", 0, "is missing");
+  return test;
+}
+
+void CaseBuilder::read_attributes(Case& test) {
+  std::map<std::string, std::vector<int>> alternatives;
+  for (int i = 0; i < message_.attr_size(); ++i) {
+    AttributeTexts one;
+    place_.at("attr", i, [&] { add_attribute_text(one, message_.attr(i)); });
+    alternatives[one.begin()->first].push_back(i);
+  }
+  for (const auto& entry : alternatives) {
+    const int i = entry.second[chooser_->choose(static_cast<int>(entry.second.size()))];
+    place_.at("attr", i, [&] {
+      add_attribute_text(test.attributes, message_.attr(i));
+      const AttributeSpec& spec = test.op->attribute(entry.first);
+      if (!test.expected_refusal) spec.parse(test.attributes[entry.first]);
+    });
+  }
+}
+
+// Without inputs, the case's type and shape are the operator's attributes.
+void CaseBuilder::read_generator(Case& test) {
+  pick(place_, "dtype", message_.dtype(),
+       [&](const std::string& text) { test.attributes["dtype"] = name_of(parse_dtype(text)); });
+  if (has_attribute(*test.op, "dtype")) test.attributes.try_emplace("dtype", "float32");
+  pick(place_, "shape", message_.shape(), [&](const std::string& text) {
+    test.attributes[test.op->attribute("shape").name] = shape_text(parse_shape(text));
+  });
+  if (!message_.input().empty()) place_.fail("input", 0, test.op->name + " has no inputs");
+  if (!message_.data().empty()) place_.fail("data", 0, test.op->name + " has no inputs");
+  if (!message_.layout().empty()) place_.fail("layout", 0, test.op->name + " has no inputs");
+}
+
+void CaseBuilder::read_inputs(Case& test, bool from_golden) {
+  const Operator& op = *test.op;
+  const auto required =
+      static_cast<size_t>(std::ranges::count(op.inputs, false, &Parameter::optional));
+  std::vector<std::optional<Dims>> shapes(
+      std::max<size_t>(message_.input_size(), test.inputs.size()));
+  std::vector<bool> left_out;
+  pick(place_, "shape", message_.shape(), [&](const std::string& text) {
+    std::vector<std::string> entries = split(text, ',');
+    if (entries.size() == 1)
+      entries.resize(std::max(required, shapes.size()), std::string(entries[0]));
+    shapes.resize(std::max(shapes.size(), entries.size()));
+    for (size_t i = 0; i < entries.size(); ++i) {
+      left_out.push_back(lowercase(entries[i]) == "none");
+      if (!left_out.back()) shapes[i] = parse_shape(entries[i]);
+    }
+  });
+  if (shapes.empty()) place_.fail("shape", 0, "is missing");
+  const size_t count = shapes.size();
+  test.inputs.resize(count);
+  left_out.resize(count);
+
+  std::vector<std::optional<DType>> dtypes(count);
+  DType data_type = op.dtypes.front();
+  pick_per_input("dtype", message_.dtype(), count,
+                 [&](size_t i, const std::string& text, bool shared) {
+                   if (shared) {
+                     data_type = parse_dtype(text);
+                   } else if (!left_out[i]) {
+                     dtypes[i] = parse_dtype(text);
+                   }
+                 });
+  // One pattern for all means the data inputs: it would make no valid index.
+  pick_per_input(
+      "data", message_.data(), count, [&](size_t i, const std::string& text, bool shared) {
+        const bool data = op.parameter(i).dtypes.empty() || op.parameter(i).usually_data_type;
+        if ((data || !shared) && text != "usual") test.inputs[i].pattern = Pattern::parse(text);
+      });
+  pick_per_input("layout", message_.layout(), count, [&](size_t i, const std::string& text, bool) {
+    test.inputs[i].placement.arrangement = kArrangementNames.parse(text);
+  });
+
+  for (size_t i = 0; i < count; ++i) {
+    CaseInput& input = test.inputs[i];
+    const int index = static_cast<int>(i);
+    const bool detailed = index < message_.input_size();
+    const Place place = detailed ? place_.child("input", index) : place_;
+    if (message_.dtype_size() > 0 && !dtypes[i]) dtypes[i] = usual_type(op, i, data_type);
+    if (detailed) read_input(message_.input(index), place, input, shapes[i], dtypes[i]);
+    if (const std::optional<Dims>& shape = shapes[i]) {
+      input.spec = {dtypes[i].value_or(usual_type(op, i, data_type)), *shape};
+    }
+    if (!input.spec) {
+      if (!left_out[i] && !from_golden) place.fail("shape", 0, "is missing");
+      continue;
+    }
+    const TensorSpec& spec = *input.spec;
+    place.at("strides", 0, [&] { input.placement.layout_of(spec.shape); });
+    place.at("data", 0, [&] {
+      if (input.pattern) input.pattern->check(spec.dtype);
+    });
+  }
+}
+
+void CaseBuilder::read_input(const pb::Operand& operand, const Place& place, CaseInput& input,
+                             std::optional<Dims>& shape, std::optional<DType>& dtype) {
+  pick(place, "shape", operand.shape(),
+       [&](const std::string& text) { shape = parse_shape(text); });
+  pick(place, "dtype", operand.dtype(),
+       [&](const std::string& text) { dtype = parse_dtype(text); });
+  pick(place, "data", operand.data(),
+       [&](const std::string& text) { input.pattern = Pattern::parse(text); });
+  if (!operand.values().empty()) {
+    input.pattern = {Pattern::Kind::kValues, {operand.values().begin(), operand.values().end()}};
+    const Dims filled = shape.value_or(Dims{operand.values_size()});
+    shape = filled;
+    if (element_count(filled) != operand.values_size()) {
+      place.fail("values", 0,
+                 fmt::format("{} values don't fill the shape {}", operand.values_size(),
+                             shape_text(filled)));
+    }
+  }
+  pick(place, "file", operand.file(), [&](const std::string& text) {
+    TensorFile file = TensorFile::parse(text, file_.parent_path());
+    file.dtype_hint = dtype;
+    const TensorSpec held = file.spec();
+    const TensorSpec asked{dtype.value_or(held.dtype), shape.value_or(held.shape)};
+    if (held != asked) throw Error("{} holds {}, not {}", file.text(), held.text(), asked.text());
+    dtype = held.dtype;
+    shape = held.shape;
+    input.stored.file = std::move(file);
+  });
+  read_placement(operand, place, input.placement);
+}
+
+void CaseBuilder::read_placement(const pb::Operand& operand, const Place& place,
+                                 Placement& placement) {
+  pick(place, "layout", operand.layout(),
+       [&](const std::string& text) { placement.arrangement = kArrangementNames.parse(text); });
+  pick(place, "strides", operand.strides(),
+       [&](const std::string& text) { placement.strides = parse_dims(text); });
+  pick(place, "offset", operand.offset(), [&](int64_t offset) {
+    if (offset < 0) throw Error("can't be negative");
+    placement.offset = offset;
+  });
+}
+
+void CaseBuilder::read_output(Case& test) {
+  const pb::Operand& output = message_.output();
+  const Place place = place_.child("output");
+  read_placement(output, place, test.output);
+  pick(place_, "in_place", message_.in_place(), [&](bool in_place) { test.in_place = in_place; });
+  pick(place, "file", output.file(), [&](const std::string& text) {
+    test.expected.file = TensorFile::parse(text, file_.parent_path());
+    test.expected.file->spec();
+  });
+  if (!output.values().empty()) {
+    test.expected.tensor = Tensor::from(DType::kFloat64, {output.values_size()},
+                                        {output.values().begin(), output.values().end()});
+  }
+  for (const auto& [field, values] :
+       {std::pair("shape", &output.shape()), std::pair("dtype", &output.dtype()),
+        std::pair("data", &output.data())}) {
+    if (!values->empty()) place.fail(field, 0, "follows from the operator, so an output has none");
+  }
+}
+
+void CaseBuilder::read_tiling(npu::Tiling& tiling) {
+  pick(place_, "view", message_.view(),
+       [&](const std::string& text) { tiling.view = parse_dims(text); });
+  pick(place_, "tile", message_.tile(), [&](const std::string& text) { parse_tile(text, tiling); });
+  pick(place_, "split_k", message_.split_k(),
+       [&](int parts) { tiling.split_k = at_least(parts, -1); });
+  pick(place_, "cores", message_.cores(), [&](int cores) { tiling.cores = at_least(cores, 0); });
+  pick(place_, "buffers", message_.buffers(), [&](int buffers) {
+    if (buffers > 2) throw Error("is 1 or 2, or 0 for the kernel's choice");
+    tiling.buffers = at_least(buffers, 0);
+  });
+}
+
+void CaseBuilder::read_judging(Case& test) {
+  if (!message_.method().empty()) {
+    test.method = place_.at("method", 0, [&] { return kMethodNames.parse(message_.method()); });
+  }
+  if (!message_.expect_error().empty()) {
+    test.expected_refusal =
+        place_.at("expect_error", 0, [&] { return kCauseNames.parse(message_.expect_error()); });
+  }
+  const pb::Thresholds& given = message_.thresholds();
+  const auto add = [&](Criterion criterion, bool present, double value) {
+    if (!present) return;
+    if (!std::isfinite(value) || (value < 0 && criterion != Criterion::kDiff4)) {
+      place_.child("thresholds")
+          .fail(std::string(kCriterionNames[criterion]), 0, "must be finite and not negative");
+    }
+    test.thresholds.push_back({criterion, value});
+  };
+  add(Criterion::kDiff1, given.has_diff1(), given.diff1());
+  add(Criterion::kDiff2, given.has_diff2(), given.diff2());
+  add(Criterion::kDiff3, given.has_diff3(), given.diff3());
+  add(Criterion::kDiff3Absolute, given.has_diff3_2(), given.diff3_2());
+  add(Criterion::kDiff4, given.has_diff4(), given.diff4());
+}
+
+}  // namespace optest

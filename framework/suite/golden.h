@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "optest/suite/case.h"
+
+// HDF5 goldens. A golden is a group that holds a dataset for each input, named as the operator
+// names it, and `output`. Its string attributes `op` and `attributes` describe the call.
+
+namespace optest {
+
+inline constexpr const char* kGoldenOutput = "output";
+
+// A case for each golden at or under `where.name`. `op` serves those that name no operator.
+std::vector<Case> read_goldens(const TensorFile& where, const Operator* op);
+
+// One golden, at the root of a new file.
+void write_golden(const Path& path, const Call& call, const AttributeTexts& attributes,
+                  const Tensor& expected);
+
+}  // namespace optest

@@ -1,0 +1,58 @@
+#include <algorithm>
+#include <cstdio>
+
+#include "commands.h"
+#include "optest/base/text.h"
+#include "optest/op/registry.h"
+
+namespace optest::cli {
+namespace {
+
+// With `grouped`, whole families of types go by one word.
+std::string types_text(DTypes dtypes, bool grouped) {
+  std::vector<std::string> words;
+  for (const auto& [word, group] :
+       {std::pair("any", all_types()), std::pair("floats", float_types()),
+        std::pair("integers", integer_types())}) {
+    const auto has = [&](DType dtype) { return std::ranges::count(dtypes, dtype) > 0; };
+    if (!grouped || !std::ranges::all_of(group, has)) continue;
+    words.emplace_back(word);
+    for (const DType dtype : group) std::erase(dtypes, dtype);
+  }
+  for (const DType dtype : dtypes) words.emplace_back(name_of(dtype));
+  return join(words, grouped ? ", " : " ");
+}
+
+// For the attributes' defaults.
+std::string rule_text(const Operator& op) {
+  Signature signature{&op};
+  for (const AttributeSpec& spec : op.attributes) {
+    if (spec.default_text) signature.attributes.set(spec.name, spec.parse(*spec.default_text));
+  }
+  const Rule rule = op.rule(signature);
+  if (rule.kind == Rule::Kind::kExact) return "exact";
+  if (rule.kind == Rule::Kind::kCorrectlyRounded) return "correctly rounded";
+  return rule.ulps >= 1 ? fmt::format("{} ULP", rule.ulps) : "derived from the data";
+}
+
+}  // namespace
+
+int list_command(bool markdown) {
+  std::string text =
+      markdown ? "| Family | Operator | Types | Float32 limit |\n|---|---|---|---|\n" : "";
+  std::string family;
+  for (const Operator* op : Registry::global().all()) {
+    if (markdown) {
+      text += fmt::format("| {} | `{}` | {} | {} |\n", op->family, op->signature_text(),
+                          types_text(op->dtypes, true), rule_text(*op));
+      continue;
+    }
+    if (std::exchange(family, op->family) != op->family)
+      text += fmt::format("{}{}:\n", text.empty() ? "" : "\n", family);
+    text += fmt::format("  {:<44}  {}\n", op->signature_text(), types_text(op->dtypes, false));
+  }
+  std::fputs(text.c_str(), stdout);
+  return 0;
+}
+
+}  // namespace optest::cli

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "commands.h"
+#include "optest/runner/suite_runner.h"
+
+// What several commands do with their flags.
+
+namespace optest::cli {
+
+// Loads the paths and selects from them. Selecting nothing is one of the suite's errors.
+Suite select_cases(const CaseFlags& flags);
+
+void apply(const CaseFlags& flags, RunOptions& options);
+// Also checks that the report can be written. `usual` is the contract if the flags name none.
+void apply(const JudgeFlags& flags, const Contract& usual, RunOptions& options);
+
+// Appends ` --flag value` to a replay command.
+void add_flag(std::string& command, const char* flag, const std::optional<std::string>& value);
+
+// Writes the report if there is a path, prints the last line, and returns the exit code.
+int finish(const pb::Report& report, const std::optional<std::string>& path, Console& console);
+
+}  // namespace optest::cli
