@@ -14,7 +14,9 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
 # errno and trap bookkeeping changes no value, and lets loops with sqrt or a select vectorise.
 add_compile_options(-ffp-contract=off -fno-math-errno -fno-trapping-math -fopenmp-simd)
 # Faults name a kernel's source line relative to the checkout.
-add_compile_options(-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
+file(RELATIVE_PATH source_from_build ${PROJECT_BINARY_DIR} ${PROJECT_SOURCE_DIR})
+add_compile_options(-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=
+                    -fmacro-prefix-map=${source_from_build}=)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # At -O2 GCC vectorises only loops of known length.
   add_compile_options(-fvect-cost-model=dynamic)

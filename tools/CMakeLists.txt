@@ -1,3 +1,24 @@
+# A library, so that a project with operators of its own can have the same command line.
 optest_collect_sources(${CMAKE_CURRENT_SOURCE_DIR}/cli cli_sources)
-add_executable(run-op-test ${cli_sources})
-target_link_libraries(run-op-test PRIVATE optest_runner optest_ops CLI11::CLI11)
+add_library(optest_main STATIC ${cli_sources})
+target_link_libraries(optest_main PUBLIC optest_runner optest_operators
+                                  PRIVATE $<BUILD_INTERFACE:CLI11::CLI11>)
+add_library(optest::main ALIAS optest_main)
+
+add_executable(run-op-test cli/main.cc)
+target_link_libraries(run-op-test PRIVATE optest::main)
+
+if(OPTEST_TESTS)
+  add_subdirectory(examples/own_operators)
+
+  add_executable(optest-judge-benchmark benchmarks/judge_benchmark.cc)
+  target_link_libraries(optest-judge-benchmark PRIVATE optest_io optest_judge optest_operators)
+
+  optest_layer(testing USES runner)
+  get_property(test_sources GLOBAL PROPERTY OPTEST_TEST_SOURCES)
+  add_executable(optest_tests ${test_sources})
+  # Tests spend their time in the libraries; optimising them only slows the build.
+  target_compile_options(optest_tests PRIVATE -O0)
+  target_link_libraries(optest_tests PRIVATE optest_testing optest_operators GTest::gtest_main)
+  add_test(NAME unit COMMAND optest_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+endif()

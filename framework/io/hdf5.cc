@@ -117,14 +117,33 @@ Hdf5Handle::Hdf5Handle(int64_t id, const std::string& failure) : id_(id) {
 Hdf5Handle::~Hdf5Handle() { H5Idec_ref(id_); }
 
 Hdf5Reader::Hdf5Reader(const Path& path)
-    : file_(open_file(path), "can't be opened as HDF5: it is missing, damaged or being written") {
-  if (H5Lvisit(*file_, H5_INDEX_NAME, H5_ITER_INC, collect_dataset, &datasets_) < 0) {
+    : file_(open_file(path), "can't be opened as HDF5: it is missing, damaged or being written") {}
+
+std::vector<std::string> Hdf5Reader::datasets() const {
+  std::vector<std::string> names;
+  if (H5Lvisit(*file_, H5_INDEX_NAME, H5_ITER_INC, collect_dataset, &names) < 0) {
     throw Error("is a damaged HDF5 file");
   }
+  return names;
+}
+
+bool Hdf5Reader::has_dataset(const std::string& name) const {
+  for (size_t end = 0; end != std::string::npos;) {
+    end = name.find('/', end + 1);
+    H5L_info_t link;
+    if (H5Lget_info(*file_, name.substr(0, end).c_str(), &link, H5P_DEFAULT) < 0 ||
+        link.type != H5L_TYPE_HARD) {
+      return false;
+    }
+  }
+  const Hdf5Handle object(H5Oopen(*file_, name.c_str(), H5P_DEFAULT), "is damaged");
+  return H5Iget_type(*object) == H5I_DATASET;
 }
 
 std::string Hdf5Reader::resolve(const std::string& name) const {
-  return choose_name(datasets_, name.starts_with('/') ? name.substr(1) : name);
+  const std::string path = name.starts_with('/') ? name.substr(1) : name;
+  // Listing costs a visit to every object, so it is left for when the name is of no use.
+  return !path.empty() && has_dataset(path) ? path : choose_name(datasets(), path);
 }
 
 TensorSpec Hdf5Reader::spec(const std::string& name, const std::optional<DType>& hint) const {

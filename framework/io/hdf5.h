@@ -32,7 +32,8 @@ class Hdf5Reader {
   explicit Hdf5Reader(const Path& path);
 
   // Their paths without a leading slash, sorted. Links to other files are not followed.
-  const std::vector<std::string>& datasets() const { return datasets_; }
+  std::vector<std::string> datasets() const;
+  bool has_dataset(const std::string& name) const;
 
   // `name` may be empty if the file holds one dataset.
   LoadedTensor read(const std::string& name, const std::optional<DType>& hint = {}) const;
@@ -44,7 +45,6 @@ class Hdf5Reader {
   std::string resolve(const std::string& name) const;
 
   Hdf5Handle file_;
-  std::vector<std::string> datasets_;
 };
 
 class Hdf5Writer {

@@ -128,10 +128,13 @@ void TallySink::judge_suspects(const Expected& block, std::span<const double> va
     Alternative best{.value = values[i], .slack = block.slack.empty() ? 0 : block.slack[i]};
     Fit fit = fit_of(limit_, got, best);
     if (fit == Fit::kWrong) {
+      // Alternatives lie around the reference's value, and must move with it to a golden's.
+      const double own = block.values[i];
+      const bool agrees = values[i] == own || (std::isnan(values[i]) && std::isnan(own));
       for (Alternative other : second_look(block.second_look, i, got)) {
-        const bool widens =
-            other.value == block.values[i] && other.kind == Alternative::Kind::kValid;
-        if (widens) other.value = values[i];
+        const bool widens = other.value == own && other.kind == Alternative::Kind::kValid;
+        if (!agrees) other.value = std::isfinite(own) ? values[i] + (other.value - own) : values[i];
+
         fit = fit_of(limit_, got, other);
         if (fit != Fit::kWrong || (widens && other.slack > best.slack)) best = other;
         if (fit != Fit::kWrong) break;
@@ -169,6 +172,7 @@ void TallySink::judge_integers(int64_t first, std::span<const int64_t> values,
   std::array<int64_t, kBlockSize> got;
   std::array<int64_t, kBlockSize> stored;
   output_view_.read(first, std::span(got.data(), values.size()));
+  const std::span<const int64_t> own = values;
   if (golden_.present()) {
     golden_view_.read(first, std::span(stored.data(), values.size()));
     values = std::span(stored.data(), values.size());
@@ -184,7 +188,7 @@ void TallySink::judge_integers(int64_t first, std::span<const int64_t> values,
       continue;
     }
     const double result = integer_number(dtype, got[i]).real();
-    const Alternatives others = second_look(look, i, result);
+    const Alternatives others = values[i] == own[i] ? second_look(look, i, result) : Alternatives{};
     const auto excuse = std::ranges::find_if(others, [&](const Alternative& other) {
       return other.kind == Alternative::Kind::kUnjudged ||
              saturate_to(dtype, other.value) == got[i];

@@ -22,11 +22,13 @@ std::string per_input(const Case& test, const std::string& usual, Describe descr
   for (const CaseInput& input : test.inputs)
     texts.push_back(input.spec ? describe(input, *input.spec) : "none");
   while (!texts.empty() && texts.back() == "none") texts.pop_back();
-  const auto all_are = [&](const std::string& text) {
-    return std::ranges::count(texts, text) == std::ssize(texts);
+
+  const auto says_nothing = [&](const std::string& text) {
+    return text == usual || text == "none";
   };
-  if (all_are(usual)) return "";
-  return compact(all_are(texts.front()) ? texts.front() : join(texts, ","));
+  if (std::ranges::all_of(texts, says_nothing)) return "";
+  const bool agree = std::ranges::count(texts, texts.front()) == std::ssize(texts);
+  return compact(agree ? texts.front() : join(texts, ","));
 }
 
 std::string stored_text(const StoredValues& stored) {

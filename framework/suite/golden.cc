@@ -26,7 +26,7 @@ Case read_golden(const Hdf5Reader& file, const Path& path, const std::string& gr
   const std::vector<Parameter>& parameters = test.op->inputs;
   for (size_t i = 0; i < parameters.size() || (i > 0 && parameters.back().variadic); ++i) {
     const std::string name = prefix + test.op->input_name(i);
-    const bool stored = std::ranges::count(file.datasets(), name) > 0;
+    const bool stored = file.has_dataset(name);
     if (!stored && i >= parameters.size()) break;
     CaseInput& input = test.inputs.emplace_back();
     if (!stored && parameters[i].optional) continue;

@@ -84,6 +84,7 @@ struct Operands {
 // Made from a function of Operands, or of one or two Values.
 class Kernel {
  public:
+  Kernel() = default;  // for an operator that replaces the skeleton's whole launch
   template <class Function>
     requires(!std::is_same_v<Function, Kernel>)
   Kernel(Function f)

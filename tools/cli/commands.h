@@ -5,7 +5,7 @@
 #include <vector>
 
 // The commands of run-op-test. Each returns the exit code, or throws Error for exit code 2.
-// main.cc alone knows the parser, which is slow to compile.
+// command_line.cc alone knows the parser, which is slow to compile.
 
 namespace optest::cli {
 
@@ -39,6 +39,8 @@ struct RunFlags {
   bool list = false;
   bool quiet = false;
 };
+
+int run_command_line(int argc, char** argv);
 
 int run_command(const RunFlags& flags);
 int list_command(bool markdown);

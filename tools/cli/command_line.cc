@@ -1,0 +1,123 @@
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <csignal>
+#include <iostream>
+#include <span>
+
+#include "commands.h"
+#include "optest/base/parallel.h"
+#include "optest/base/text.h"
+#include "optest/report/version.h"
+
+namespace optest::cli {
+namespace {
+
+constexpr int kBadCall = 2;
+
+// A flag that may be repeated takes one value each time, so that a path can follow it.
+CLI::Option* add_repeated(CLI::App& app, const char* name, std::vector<std::string>& values,
+                          const char* help) {
+  return app.add_option(name, values, help)->allow_extra_args(false);
+}
+
+void add_case_flags(CLI::App& app, CaseFlags& flags) {
+  app.add_option("PATH", flags.paths, "Case files, or folders to search for them")->required();
+  add_repeated(app, "--filter", flags.filters, "Only cases whose name matches")->type_name("GLOB");
+  add_repeated(app, "--tag", flags.tags, "Only cases with this tag");
+  add_repeated(app, "--exclude-tag", flags.excluded_tags, "Leave out cases with this tag");
+  app.add_option("--max-elements", flags.max_elements, "Skip cases that hold a larger tensor")
+      ->type_name("N");
+  app.add_option("--seed", flags.seed, "Of the random inputs (default 0)")->type_name("N");
+}
+
+void add_judge_flags(CLI::App& app, JudgeFlags& flags) {
+  app.add_option("--contract", flags.contract, "default, ieee, relaxed, or a contract file");
+  app.add_option("--thresholds", flags.thresholds,
+                 "dynamic (default), classic, dual:L0, dual:L1, dual:L2, or file");
+  app.add_option("--report", flags.report, "The report: .pb or .textproto")->type_name("FILE");
+  app.add_option_function<int>("--jobs", set_thread_count, "Threads (default: one for each core)")
+      ->check(CLI::Range(1, 4096));
+}
+
+void add_run(CLI::App& parent, RunFlags& flags, int& exit_code) {
+  CLI::App& app =
+      *parent.add_subcommand("run", "Run case files and judge the results (the default command)");
+  app.footer(
+      "The report goes to optest-report.pb unless --report says otherwise.\n\n"
+      "Example:\n  run-op-test cases/smoke --backend npu:950 --filter 'matmul/*'");
+  add_case_flags(app, flags.cases);
+  add_judge_flags(app, flags.judging);
+  app.add_option("--backend", flags.backends.backend, "npu (default) or npu:CHIP");
+  app.add_option("--repeats", flags.repeats, "Runs of each case, all judged")
+      ->check(CLI::Range(1, 1'000'000));
+  app.add_option("--trace", flags.trace, "Write the modelled timelines, for Perfetto")
+      ->type_name("FILE");
+  app.add_flag("--list", flags.list, "Print the cases' names and run nothing");
+  app.add_flag("-q,--quiet", flags.quiet, "Don't list the cases that pass");
+  app.callback([&] { exit_code = run_command(flags); });
+}
+
+void add_list(CLI::App& parent, bool& markdown, int& exit_code) {
+  CLI::App& app = *parent.add_subcommand("list", "List the operators, their types and attributes");
+  app.footer("Example:\n  run-op-test list");
+  app.add_flag("--markdown", markdown, "As a table, with each operator's accuracy rule");
+  app.callback([&] { exit_code = list_command(markdown); });
+}
+
+// In the reverse order that the parser wants, and with `run` supplied where no command is named.
+std::vector<std::string> arguments_for(const CLI::App& app, std::span<char*> given) {
+  std::vector<std::string> arguments(given.rbegin(), given.rend());
+  if (arguments.empty()) return arguments;
+  const std::string& first = arguments.back();
+  const bool named =
+      !app.get_subcommands([&](const CLI::App* command) { return command->check_name(first); })
+           .empty();
+  if (!named && first != "-h" && first != "--help" && first != "--version")
+    arguments.emplace_back("run");
+  return arguments;
+}
+
+int dispatch(std::span<char*> given) {
+  CLI::App app(
+      "Tests operator kernels against double-precision references, with thresholds that it derives "
+      "itself.",
+      "run-op-test");
+  app.footer(
+      "Example:\n  run-op-test cases/smoke\n\n"
+      "Exit codes: 0 passed, 1 a kernel is wrong, 2 the call or its files are, or nothing was "
+      "judged.");
+  app.set_version_flag("--version", std::string("optest ") + version());
+  app.require_subcommand(1);
+  int exit_code = kBadCall;
+  RunFlags run;
+  bool markdown = false;
+  add_run(app, run, exit_code);
+  add_list(app, markdown, exit_code);
+  if (given.empty()) {
+    std::cerr << "error: give a case file, a folder of them, or a command\n\n" << app.help();
+    return kBadCall;
+  }
+  try {
+    app.parse(arguments_for(app, given));
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    std::cerr << "error: " << printable(error.what()) << "\nSee --help.\n";
+    return kBadCall;
+  }
+  return exit_code;
+}
+
+}  // namespace
+
+int run_command_line(int argc, char** argv) {
+  std::signal(SIGPIPE, SIG_IGN);
+  try {
+    return dispatch(std::span(argv + 1, argc - 1));
+  } catch (const std::exception& error) {
+    std::cerr << "error: " << printable(error.what()) << "\n";
+    return kBadCall;
+  }
+}
+
+}  // namespace optest::cli

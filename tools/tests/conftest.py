@@ -1,0 +1,67 @@
+import re
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAM = ROOT / "build/bin/run-op-test"
+
+
+@dataclass
+class Run:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def totals(self):
+        """Passed, failed and skipped, which must be the last line."""
+        match = re.fullmatch(
+            r"(\d+) passed, (\d+) failed, (\d+) skipped", self.out.splitlines()[-1]
+        )
+        assert match, self.out + self.err
+        return tuple(map(int, match.groups()))
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch):
+    """Runs the program in an empty folder, which is also the test's own."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, program=PROGRAM):
+        done = subprocess.run(
+            [program, *map(str, arguments)], capture_output=True, text=True, timeout=600
+        )
+        return Run(done.returncode, done.stdout, done.stderr)
+
+    return run
+
+
+def write(name, text):
+    path = Path(name)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    return path
+
+
+def read_report(path):
+    """A report as nested dictionaries of lists, decoded by protoc and not by our own code."""
+    text = Path(path).read_bytes()
+    if Path(path).suffix == ".pb":
+        command = ["protoc", "--decode=optest.pb.Report", "report.proto"]
+        text = subprocess.run(
+            command, input=text, cwd=ROOT / "framework/report", capture_output=True, check=True
+        ).stdout
+    stack = [{}]
+    for line in map(str.strip, text.decode().splitlines()):
+        if line == "}":
+            stack.pop()
+        elif line.endswith(" {"):
+            stack.append({})
+            stack[-2].setdefault(line[:-2], []).append(stack[-1])
+        else:
+            name, value = line.split(": ", 1)
+            stack[-1].setdefault(name, []).append(value.strip('"').replace("\\'", "'"))
+    return stack[0]

@@ -1,0 +1,47 @@
+"""What the manual shows is what the product does."""
+
+import re
+
+import pytest
+from conftest import ROOT, write
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def test_the_operator_table_is_generated_from_the_registry(cli):
+    assert cli("list", "--markdown").out in (ROOT / "docs/operators.md").read_text()
+
+
+def test_the_readme_shows_real_output(cli):
+    shown = [line for line in blocks("README.md", "text")[0].splitlines() if line != "..."]
+    assert len(shown) > 3
+    assert set(shown) <= set(cli(ROOT / "cases/smoke").out.splitlines())
+
+
+@pytest.mark.parametrize("text", blocks("docs/case-files.md", "(?:textproto|json)"))
+def test_the_example_cases_pass(cli, text):
+    assert cli(write("a.textproto", text)).code == 0
+
+
+def test_the_example_contract_and_chip_load(cli):
+    contract = write("contract.textproto", blocks("docs/accuracy.md", "textproto")[0])
+    chip = write("chip.textproto", blocks("docs/npu-model.md", "textproto")[0])
+    assert cli(ROOT / "cases/smoke", "--contract", contract, "--backend", f"npu:{chip}").code == 0
+
+
+def test_a_new_unary_operator_takes_at_most_25_lines(cli):
+    source = (ROOT / "tools/examples/own_operators/softsign.cc").read_text()
+    assert source in blocks("docs/adding-an-operator.md", "cpp")
+    assert len(source.splitlines()) <= 25
+    cases = ROOT / "tools/examples/own_operators/cases.textproto"
+    run = cli(cases, program=ROOT / "build/bin/own-operators")
+    assert run.code == 0, run.out + run.err
+    assert "PASS softsign" in run.out and "PASS add_scalar" in run.out
+
+
+def test_links_lead_somewhere():
+    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name}: {target}"
