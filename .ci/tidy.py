@@ -51,6 +51,8 @@ def main() -> int:
     }
     includes = included_files(build)
     settings = output_of(CLANG_TIDY, "--version") + digest(ROOT / ".clang-tidy")
+    # For omp.h. Clang's own comes in a package that displaces every other version of it.
+    gcc_headers = "--extra-arg=-idirafter" + output_of("gcc", "-print-file-name=include").strip()
     CACHE.mkdir(parents=True, exist_ok=True)
 
     def passes(source: Path) -> bool:
@@ -59,7 +61,7 @@ def main() -> int:
         mark = CACHE / key.hexdigest()
         if mark.exists():
             return True
-        command = [CLANG_TIDY, "--quiet", "-p", str(build / "tidy"), str(source)]
+        command = [CLANG_TIDY, "--quiet", "-p", str(build / "tidy"), gcc_headers, str(source)]
         result = subprocess.run(command, check=False, capture_output=True, text=True)
         if result.returncode != 0:
             print(result.stdout or result.stderr, flush=True)

@@ -59,7 +59,7 @@ SumNoise::Thorough SumNoise::thorough(int64_t count, const Terms& terms) const {
   }
   for (int64_t first = (count - 1) / kBlock * kBlock; first >= 0; first -= kBlock) {
     if (count > kBlock) read_finite(first);
-    std::for_each(block.rbegin(), block.rend(), [&](double term) { backwards.add(term); });
+    for (size_t i = block.size(); i-- > 0;) backwards.add(block[i]);
   }
 
   double slack = std::max(quick(count, squares, backwards.exact()), backwards.slack());

@@ -26,7 +26,7 @@ std::string from_utf16(std::string text, const char* encoding, const Path& path)
   iconv_t converter = iconv_open("UTF-8", encoding);
   const size_t result = iconv(converter, &in, &in_left, &out, &out_left);
   iconv_close(converter);
-  if (result == static_cast<size_t>(-1)) throw Error("{}: is not text", path.string());
+  if (result == SIZE_MAX) throw Error("{}: is not text", path.string());
   converted.resize(converted.size() - out_left);
   return converted;
 }
@@ -112,7 +112,7 @@ void replace_file(const Path& path, const std::function<void(const Path&)>& writ
 void write_file(const Path& path, std::string_view bytes) {
   replace_file(path, [&](const Path& temporary) {
     std::ofstream file(temporary, std::ios::binary);
-    file.write(bytes.data(), std::ssize(bytes));
+    file << bytes;
     file.close();
     if (!file) throw Error("{}", reason(errno));
   });

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "optest/base/error.h"
 #include "optest/io/packed.h"
@@ -46,7 +47,7 @@ DType dtype_of(hid_t type, const std::optional<DType>& hint, std::string& note) 
   if (kind == H5T_FLOAT) H5Tget_fields(type, &unused, &unused, &unused, &unused, &fraction_bits);
   for (const DType dtype : all_types()) {
     const bool as_float = kind == H5T_FLOAT && is_float(dtype) &&
-                          static_cast<size_t>(format_of(dtype).fraction_bits) == fraction_bits;
+                          std::cmp_equal(format_of(dtype).fraction_bits, fraction_bits);
     const bool as_integer = kind == H5T_INTEGER && is_integer(dtype) &&
                             is_signed(dtype) == (H5Tget_sign(type) == H5T_SGN_2);
     if (size_of(dtype) == bytes && (as_float || as_integer)) return dtype;
@@ -81,7 +82,7 @@ Dims shape_of(hid_t dataset) {
   const Hdf5Handle space(H5Dget_space(dataset), "holds a dataset without a shape");
   std::array<hsize_t, H5S_MAX_RANK> extents{};
   const int rank = H5Sget_simple_extent_dims(*space, extents.data(), nullptr);
-  if (rank < 0 || rank > static_cast<int>(kMaxRank) ||
+  if (rank < 0 || std::cmp_greater(rank, kMaxRank) ||
       H5Sget_simple_extent_type(*space) == H5S_NULL) {
     throw Error("holds a dataset whose rank is not 0 to {}", kMaxRank);
   }
@@ -186,7 +187,7 @@ std::optional<std::string> Hdf5Reader::attribute(const std::string& group,
   }
   char* characters = nullptr;
   if (H5Aread(*handle, *type, static_cast<void*>(&characters)) < 0) throw Error("{}", failure);
-  const std::string text = characters != nullptr ? characters : "";
+  std::string text = characters != nullptr ? characters : "";
   H5free_memory(characters);
   return text;
 }

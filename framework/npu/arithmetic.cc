@@ -48,9 +48,8 @@ struct Stream {
 
 Core::Issued Core::issue_vector(Op op, DType dtype, int64_t repeats, Here line) {
   require_support(op, dtype, line);
-  const Step step{.kind = Step::Kind::kWork,
-                  .cycles = chip_.cost(op).cycles(repeats),
-                  .name = kOpNames[op].data()};
+  const Step step{
+      .kind = Step::Kind::kWork, .cycles = chip_.cost(op).cycles(repeats), .name = kOpNames[op]};
   return issue(Pipe::kVector, step, line);
 }
 
@@ -63,7 +62,7 @@ void Core::vector(Op op, const Tile& to, std::initializer_list<Operand> operands
   const Cost& cost = cheap ? chip_.with_scalar_operand : chip_.cost(op);
   const Step step{.kind = Step::Kind::kWork,
                   .cycles = cost.cycles(repeats(to, lane_type)),
-                  .name = kOpNames[op].data()};
+                  .name = kOpNames[op]};
   lanewise(issue(Pipe::kVector, step, line), op, lane_type, to, operands);
 }
 
@@ -74,9 +73,8 @@ void Core::scalar(Op op, const Tile& to, std::initializer_list<Operand> operands
     fail(FaultKind::kUnsupported, line,
          fmt::format("the scalar unit has no {} for {}", kOpNames[op], name_of(lane_type)));
   }
-  const Step step{.kind = Step::Kind::kWork,
-                  .cycles = chip_.scalar_cycles * to.size(),
-                  .name = kOpNames[op].data()};
+  const Step step{
+      .kind = Step::Kind::kWork, .cycles = chip_.scalar_cycles * to.size(), .name = kOpNames[op]};
   lanewise(issue(Pipe::kScalar, step, line), op, lane_type, to, operands);
 }
 

@@ -111,7 +111,7 @@ class Core {
   // The instruction being checked.
   struct Issued {
     Pipe pipe;
-    const char* name;
+    std::string_view name;
     Here line;
   };
 

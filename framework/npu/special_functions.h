@@ -42,7 +42,7 @@ inline float ln_instruction(float x) {
   const double s = (m - 1) / (m + 1);
   const double z = s * s;
   const double series = 2 + z * (2.0 / 3 + z * (2.0 / 5 + z * (2.0 / 7 + z * (2.0 / 9))));
-  float y = static_cast<float>(e * std::numbers::ln2 + s * series);
+  auto y = static_cast<float>(e * std::numbers::ln2 + s * series);
   y = x < kInfinity ? y : x;
   y = x < 0 ? std::numeric_limits<float>::quiet_NaN() : y;
   return flushed(x) == 0 ? -kInfinity : y;

@@ -20,7 +20,7 @@ struct Step {
   int32_t buffer = -1;  // the global tensor that a transfer reads
   int64_t cycles = 0;   // how long it occupies its pipe, at least
   int64_t amount = 0;   // a transfer's bytes, or the token of a signal or wait
-  const char* name = "";
+  std::string_view name;
 };
 
 struct CoreLog {

@@ -23,7 +23,7 @@ std::vector<Number> parse_pair(std::string_view text) {
 }
 
 AttributeValue parse_value(const AttributeSpec& spec, std::string_view text) {
-  const std::string word = lowercase(trim(text));
+  std::string word = lowercase(trim(text));
   switch (spec.kind) {
     case AttributeKind::kBool:
       return parse_bool(text);

@@ -41,8 +41,9 @@ std::string last_field(std::string_view before) {
   const size_t colon = before.rfind(':');
   if (colon == std::string_view::npos) return "";
   const std::string_view head = trim(before.substr(0, colon));
-  const auto start = std::find_if_not(head.rbegin(), head.rend(), is_name_character);
-  return {start.base(), head.end()};
+  size_t start = head.size();
+  while (start > 0 && is_name_character(head[start - 1])) --start;
+  return std::string(head.substr(start));
 }
 
 std::string explain(const FirstError& error, const TextPiece& piece, const std::string& file) {

@@ -42,7 +42,7 @@ def saturated(x: float, dtype: str, mode: str) -> int:
 
 def goldens(rng: np.random.Generator) -> Iterator[Golden]:
     ties = [1 + 2**-11, 1 + 3 * 2**-11, 1 + 2**-8, 1 + 3 * 2**-8, 2**-25, 65520, 127.5, 2**31]
-    values = [edge_floats("float32"), ties, np.negative(ties), rng.uniform(-300, 300, 60)]
+    values = [edge_floats("float32"), np.array(ties), np.negative(ties), rng.uniform(-300, 300, 60)]
     x = narrow(np.concatenate(values), "float32")
     reals = wide(x).tolist()
     # These lie just past a tie of float32 and of bfloat16, which a double would round onto.

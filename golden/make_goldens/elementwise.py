@@ -74,7 +74,7 @@ def refined(rough: Array, exact: Exact, *operands: Array) -> Array:
 
 def float_samples(dtype: str, rng: np.random.Generator) -> Array:
     spread = rng.choice([-1, 1], 100) * 2.0 ** rng.uniform(-30, 30, 100)
-    values = [edge_floats(dtype), HARD_POINTS, spread, rng.uniform(-12, 12, 150)]
+    values = [edge_floats(dtype), np.array(HARD_POINTS), spread, rng.uniform(-12, 12, 150)]
     return narrow(np.concatenate(values), dtype)
 
 

@@ -71,8 +71,8 @@ def products() -> Iterator[Golden]:
         a, b = (narrow(rng.normal(size=s), dtype) for s in ((9, 4), (6, 9)))
         y = (tensor(a).T @ tensor(b).T).numpy()
         yield Golden("matmul", {"a": a, "b": b}, y, "transpose_a=true transpose_b=true")
-        a = narrow([[np.inf, 1], [np.nan, 1], [0, 2]], dtype)
-        b = narrow([[1, 0, -1], [1, 1, np.inf]], dtype)
+        a = narrow(np.array([[np.inf, 1], [np.nan, 1], [0, 2]]), dtype)
+        b = narrow(np.array([[1, 0, -1], [1, 1, np.inf]]), dtype)
         with np.errstate(invalid="ignore"):
             y = (wide(a)[:, :, None] * wide(b)).sum(1)
         yield Golden("matmul", {"a": a, "b": b}, y, "out_dtype=float32")

@@ -15,7 +15,7 @@ bool integer_less(const IntegerBlock& block, int64_t a, int64_t b) {
 }
 
 template <class Compare>
-bool add_comparison(const char* name, Kernel kernel) {
+bool add_comparison(const char* name, const Kernel& kernel) {
   return add({
       .name = name,
       .inputs = two_inputs(),
@@ -30,7 +30,7 @@ bool add_comparison(const char* name, Kernel kernel) {
               block.y[i] = Compare()(order, 0) ? 1 : 0;
             }
           },
-      .kernel = std::move(kernel),
+      .kernel = kernel,
       .adjust =
           [](Operator& op) {
             op.infer = [](const Signature& s) {

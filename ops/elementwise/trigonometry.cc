@@ -79,8 +79,8 @@ double fast_slack(double /*x*/) { return 0x1p-11; }
 
 // Fast maths promises nothing beyond one turn.
 Alternatives beyond_one_turn(const Suspect& x) {
-  const bool beyond = x.contract.fast_math && std::abs(x.a) > std::numbers::pi;
-  return Alternatives(beyond ? 1 : 0, Alternative::unjudged());
+  if (x.contract.fast_math && std::abs(x.a) > std::numbers::pi) return {Alternative::unjudged()};
+  return {};
 }
 
 const bool kSin = add({

@@ -168,9 +168,8 @@ Reference scatter_reference(const Call& call, const Contract& /*contract*/) {
             const Tensor lines = call.inputs[0].window(box).clone();
             Box picks{box.starts, call.inputs[1].shape()};
             for (int64_t a = 0; a < std::ssize(picks.shape); ++a) {
-              if (a != axis)
-                picks.shape[a] =
-                    std::clamp<int64_t>(picks.shape[a] - box.starts[a], 0, box.shape[a]);
+              if (a == axis) continue;
+              picks.shape[a] = std::clamp<int64_t>(picks.shape[a] - box.starts[a], 0, box.shape[a]);
             }
             const std::vector<int64_t> targets = call.inputs[1].window(picks).to_integers();
             const Tensor source = call.inputs[2].window(picks).clone();

@@ -35,5 +35,5 @@ ensure_packages() {
   echo "Installing ${missing[*]}" >&2
   "${sudo[@]}" apt-get update -qq >&2 &&
     "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
-      apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+      apt-get install -y -qq --no-remove --no-install-recommends "${missing[@]}" >&2
 }

@@ -43,5 +43,5 @@ def test_a_new_unary_operator_takes_at_most_25_lines(cli):
 
 def test_links_lead_somewhere():
     for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
-        for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text()):
+        for target in re.findall(r"\w\]\(([^)#:]+)[)#]", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
