@@ -1,11 +1,12 @@
-# tools/setup/packages.sh lists the Debian package behind each of these.
+# What optest's libraries link, here and in a project that uses them once they are installed.
+# tools/setup/packages.sh lists the Debian package behind each.
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(Protobuf REQUIRED)
 find_package(HDF5 REQUIRED COMPONENTS C)
 find_package(fmt REQUIRED)
 find_package(hwy REQUIRED)
 find_package(nlohmann_json REQUIRED)
-find_package(CLI11 REQUIRED)
+find_package(GTest REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(sleef REQUIRED IMPORTED_TARGET sleef)
 pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
@@ -13,11 +14,8 @@ pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
 # Serial BLIS may be called from many threads at once and starts none of its own.
 find_library(BLIS_LIBRARY blis PATH_SUFFIXES blis-serial REQUIRED)
 find_path(BLIS_INCLUDE_DIR blis.h PATH_SUFFIXES blis-serial blis REQUIRED)
-add_library(blis UNKNOWN IMPORTED)
+if(NOT TARGET blis)
+  add_library(blis UNKNOWN IMPORTED)
+endif()
 set_target_properties(blis PROPERTIES IMPORTED_LOCATION ${BLIS_LIBRARY}
                                       INTERFACE_INCLUDE_DIRECTORIES ${BLIS_INCLUDE_DIR})
-
-if(OPTEST_TESTS)
-  find_package(GTest REQUIRED)
-  enable_testing()
-endif()

@@ -1,5 +1,6 @@
 # Each layer may use only layers above it. docs/architecture.md says what each is for.
 optest_layer(base PUBLIC fmt::fmt PRIVATE OpenMP::OpenMP_CXX hwy::hwy)
+target_compile_features(optest_base PUBLIC cxx_std_20)
 optest_layer(tensor USES base)
 optest_layer(npu USES tensor)
 optest_layer(accuracy USES tensor)
@@ -11,7 +12,15 @@ foreach(chip 910b 950 mini)
   optest_embed(optest_suite ${CMAKE_CURRENT_SOURCE_DIR}/suite/chips/${chip}.textproto)
 endforeach()
 optest_layer(backend USES suite PRIVATE nlohmann_json::nlohmann_json)
+file(GLOB python_package CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tools/python/optest/*.py)
+foreach(module IN LISTS python_package)
+  optest_embed(optest_backend ${module})
+endforeach()
+set_property(SOURCE backend/factory.cc PROPERTY COMPILE_DEFINITIONS
+             OPTEST_BUILT_PROGRAMS="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}"
+             OPTEST_INSTALLED_PROGRAMS="${CMAKE_INSTALL_FULL_BINDIR}")
 optest_layer(report USES backend)
 set_source_files_properties(report/version.cc PROPERTIES COMPILE_DEFINITIONS
                             OPTEST_VERSION="${PROJECT_VERSION}")
-optest_layer(runner USES report)
+optest_layer(runner USES report PRIVATE nlohmann_json::nlohmann_json)
+optest_layer(gtest USES runner PUBLIC GTest::gtest)

@@ -8,7 +8,12 @@ add_library(optest::main ALIAS optest_main)
 add_executable(run-op-test cli/main.cc)
 target_link_libraries(run-op-test PRIVATE optest::main)
 
+add_subdirectory(plugins)
+add_dependencies(run-op-test optest-plugin-worker)
+
 if(OPTEST_TESTS)
+  add_executable(bridge-example examples/gtest/bridge_example.cc)
+  target_link_libraries(bridge-example PRIVATE optest::gtest optest::operators)
   add_subdirectory(examples/own_operators)
 
   add_executable(optest-judge-benchmark benchmarks/judge_benchmark.cc)

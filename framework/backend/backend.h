@@ -16,6 +16,7 @@ struct Request {
   const Call& call;
   // Poisoned, and the first input itself where the case runs in place.
   Tensor output;
+  std::byte poison{};  // for any workspace too
   std::string case_name;
   npu::Tiling tiling;
   std::vector<bool> fractal_inputs;
@@ -57,8 +58,10 @@ class Backend {
   virtual std::string name() const = 0;
   // What it is held to where the user names no contract.
   virtual Contract contract() const { return {}; }
-  // Foreign kernels are handed illegal calls, and run more than once, as they may keep state.
+  // A foreign kernel is handed illegal calls, and must refuse them itself.
   virtual bool is_foreign() const { return true; }
+  // Once with each poison, for a kernel that may keep state or depend on what it overwrites.
+  virtual int usual_repeats() const { return 2; }
 
   // Throws Unsupported to skip the case, and Error where the fault is not the kernel's.
   virtual Outcome run(const Request& request) = 0;

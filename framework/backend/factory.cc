@@ -1,19 +1,55 @@
 #include "optest/backend/factory.h"
 
+#include "optest/backend/files_backend.h"
 #include "optest/backend/npu_backend.h"
-#include "optest/base/text.h"
+#include "optest/backend/python.h"
+#include "optest/backend/worker_backend.h"
 
 namespace optest {
+namespace {
+
+enum class Kind : uint8_t { kNpu, kPython, kTorch, kPlugin, kFiles };
+constexpr Names<Kind, 5> kKindNames{"backend", {"npu", "python", "torch", "plugin", "files"}};
+constexpr Names<Kind, 5> kExamples{
+    "", {"", "python:kernels.py", "torch:cpu", "plugin:libkernels.so", "files:DIR"}};
+
+// Beside this program; or, for a program that only links the library, where it was built or
+// installed.
+std::string plugin_worker() {
+  std::error_code ignored;
+  const Path own_folder = std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path();
+  for (const Path& folder :
+       {own_folder, Path(OPTEST_INSTALLED_PROGRAMS), Path(OPTEST_BUILT_PROGRAMS)}) {
+    if (std::filesystem::exists(folder / "optest-plugin-worker", ignored))
+      return folder / "optest-plugin-worker";
+  }
+  return "optest-plugin-worker";
+}
+
+}  // namespace
 
 std::unique_ptr<Backend> make_backend(const std::string& spec, const BackendOptions& options) {
   const size_t colon = spec.find(':');
-  const std::string kind = lowercase(spec.substr(0, colon));
+  const Kind kind = kKindNames.parse(spec.substr(0, colon));
   const std::string argument = colon == std::string::npos ? "" : spec.substr(colon + 1);
-  if (kind == "npu") {
+  if (kind == Kind::kNpu) {
     return std::make_unique<NpuBackend>(
         load_chip(argument.empty() ? built_in_chips().front() : argument), options.tracing);
   }
-  throw Error("{}", unknown_name("backend", kind, {"npu"}));
+  if (argument.empty())
+    throw Error("the backend {} needs an argument, as in {}", spec, kExamples[kind]);
+  if (kind == Kind::kFiles) return std::make_unique<FilesBackend>(argument);
+  if (kind == Kind::kTorch)
+    return std::make_unique<WorkerBackend>(spec, start_python("torch", argument, options));
+
+  map_file(argument);  // for the plain reason, if it can't be opened
+  if (kind == Kind::kPython)
+    return std::make_unique<WorkerBackend>(spec, start_python("kernels", argument, options));
+  const Json greeting = {{"library", std::filesystem::absolute(argument).string()},
+                         {"device", options.device.value_or(0)}};
+  return std::make_unique<WorkerBackend>(
+      spec,
+      std::make_unique<Session>(std::vector{plugin_worker()}, greeting, options.timeout_seconds));
 }
 
 }  // namespace optest

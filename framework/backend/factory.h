@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "optest/backend/backend.h"
@@ -8,6 +9,9 @@
 namespace optest {
 
 struct BackendOptions {
+  std::optional<std::string> python;  // else $OPTEST_PYTHON, else python3
+  std::optional<int> device;
+  double timeout_seconds = 300;  // of one call of a foreign kernel
   bool tracing = false;
 };
 

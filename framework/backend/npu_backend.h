@@ -17,6 +17,7 @@ class NpuBackend : public Backend {
   std::string name() const override { return "npu:" + chip_.chip.name; }
   Contract contract() const override { return chip_.contract; }
   bool is_foreign() const override { return false; }
+  int usual_repeats() const override { return 1; }
   Outcome run(const Request& request) override;
 
  private:

@@ -3,6 +3,7 @@
 #include <bit>
 #include <cmath>
 
+#include "optest/npu/device.h"
 #include "optest/tensor/rounding.h"
 #include "optest/testing/expect.h"
 
@@ -50,6 +51,31 @@ TEST(Instructions, ARepeatIsSummedAsATree) {
   float sum = 0;
   npu::reduce_repeats(Op::kAdd, DType::kFloat32, &sum, lanes.data(), 64);
   EXPECT_EQ(sum, 1 + 60 * 0x1p-25F);
+}
+
+TEST(Instructions, TheCubesTf32ModeKeepsTenBits) {
+  using npu::Space;
+  for (const bool tf32 : {false, true}) {
+    npu::Device device(chip());
+    const Tensor result = Tensor::empty(DType::kFloat32, {1});
+    const npu::Global x = device.input("x", vector_of(DType::kFloat32, {1 + 0x1p-10 + 0x1p-20, 1}));
+    const npu::Global y = device.output(result);
+    device.launch(npu::Unit::kCube, 1, [&](npu::Core& core) {
+      const npu::Tile staged = core.allocate(Space::kL1, DType::kFloat32, 1, 2);
+      const npu::Tile a = core.allocate(Space::kL0A, DType::kFloat32, 1, 1);
+      const npu::Tile b = core.allocate(Space::kL0B, DType::kFloat32, 1, 1);
+      const npu::Tile c = core.allocate(Space::kL0C, DType::kFloat32, 1, 1);
+      core.copy_in(staged, x);
+      core.barrier();
+      core.load(a, staged.part(0, 0, 1, 1));
+      core.load(b, staged.part(0, 1, 1, 1));
+      core.barrier();
+      core.matmul(c, a, b, {.accumulate = false, .tf32 = tf32});
+      core.barrier();
+      core.copy_out(y, c);
+    });
+    EXPECT_EQ(result.to_doubles()[0], 1 + 0x1p-10 + (tf32 ? 0 : 0x1p-20));
+  }
 }
 
 }  // namespace

@@ -49,6 +49,7 @@ AttributeValue parse_value(const AttributeSpec& spec, std::string_view text) {
     case AttributeKind::kChoice:
       break;
   }
+  if (spec.choices.empty()) return std::string(trim(text));
   if (std::ranges::count(spec.choices, word) == 0) {
     throw Error("{}", unknown_name("value", text, spec.choices));
   }

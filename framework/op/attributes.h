@@ -40,7 +40,7 @@ struct AttributeSpec {
   std::string name;
   AttributeKind kind;
   std::optional<std::string> default_text;
-  std::vector<std::string> choices;
+  std::vector<std::string> choices;  // any text, if there are none
   // A default that depends on the inputs, or on the attributes before this one.
   std::function<std::string(const Signature&)> derive_default;
 

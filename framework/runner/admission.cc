@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "optest/suite/inputs.h"
+
 namespace optest {
 namespace {
 
@@ -28,8 +30,6 @@ bool admits(const Restriction& restriction, const Case& test, const Signature& s
   return true;
 }
 
-}  // namespace
-
 void require_within_size(const Signature& signature, int64_t max_elements) {
   int64_t largest = signature.output.size();
   for (const std::optional<TensorSpec>& input : signature.inputs) {
@@ -48,6 +48,20 @@ void require_supported(const Case& test, const Signature& signature, const Contr
       throw Unsupported("outside what the contract supports: {}", restriction.reason);
     }
   }
+}
+
+}  // namespace
+
+void require_admitted(const Case& test, const Signature& signature, const RunOptions& options) {
+  require_within_size(signature, options.max_elements);
+  require_supported(test, signature, options.contract);
+}
+
+void prepare_call(const Case& test, const RunOptions& options, Call& call) {
+  call.signature = checked_signature(test);
+  require_admitted(test, call.signature, options);
+  call.inputs = make_inputs(test, call.signature, options.seed);
+  if (test.op->check_values) test.op->check_values(call);
 }
 
 }  // namespace optest

@@ -2,14 +2,16 @@
 
 #include <cstdint>
 
-#include "optest/suite/case.h"
+#include "optest/runner/case_runner.h"
 
-// Internal: the reasons to skip a case that show before any tensor is allocated.
+// Internal: from a case to a call that may be run.
 
 namespace optest {
 
-// Both throw Unsupported.
-void require_within_size(const Signature& signature, int64_t max_elements);
-void require_supported(const Case& test, const Signature& signature, const Contract& contract);
+// Throws Unsupported for a case that is too large, or outside what the contract supports.
+void require_admitted(const Case& test, const Signature& signature, const RunOptions& options);
+
+// Checks the case and makes its inputs. If that throws Refusal, `call` keeps what had been made.
+void prepare_call(const Case& test, const RunOptions& options, Call& call);
 
 }  // namespace optest

@@ -1,5 +1,6 @@
 #include "optest/runner/case_runner.h"
 
+#include <functional>
 #include <new>
 
 #include "optest/base/text.h"
@@ -13,28 +14,43 @@ namespace {
 
 class CaseRun {
  public:
-  CaseRun(const Case& test, Backend& backend, const RunOptions& options, pb::CaseResult& result)
-      : test_(test), backend_(backend), options_(options), result_(result) {}
+  CaseRun(const Case& test, const RunOptions& options, pb::CaseResult& result)
+      : test_(test), options_(options), result_(result) {}
 
   // Throws Unsupported for a skip, and Error for an invalid case.
-  void run() {
+  void run(Backend& backend) {
     try {
-      prepare();
+      prepare_call(test_, options_, call_);
+      result_.set_dtype(std::string(name_of(call_.signature.data_type())));
     } catch (const Refusal& refusal) {
-      if (refusal.cause() == test_.expected_refusal && backend_.is_foreign()) {
-        hand_over_illegal_call(refusal);
+      if (refusal.cause() == test_.expected_refusal && backend.is_foreign()) {
+        hand_over_illegal_call(backend, refusal);
       } else {
         settle(refusal);
       }
       return;
     }
-    if (test_.expected_refusal == Cause::kTile && backend_.is_foreign()) {
+    if (test_.expected_refusal == Cause::kTile && backend.is_foreign()) {
       throw Unsupported("only the NPU model can say whether a tile fits");
     }
     try {
-      run_legal_call();
+      run_legal_call(backend);
     } catch (const Refusal& refusal) {
       settle(refusal);
+    }
+  }
+
+  void judge_stored(const Call& call, const Tensor& output) {
+    call_ = call;
+    result_.set_dtype(std::string(name_of(call.signature.data_type())));
+    prepare_judging();
+    record_work(call.signature, std::nullopt, result_);
+    const Verdict verdict = judge_output(output);
+    record_verdict(verdict, *result_.mutable_accuracy());
+    if (verdict.passed()) {
+      conclude_judged();
+    } else {
+      conclude(pb::FAILED, verdict.explanation());
     }
   }
 
@@ -42,15 +58,6 @@ class CaseRun {
   void conclude(pb::Status status, const std::string& message) {
     result_.set_status(status);
     result_.set_message(printable(message));
-  }
-
-  void prepare() {
-    call_.signature = checked_signature(test_);
-    result_.set_dtype(std::string(name_of(call_.signature.data_type())));
-    require_within_size(call_.signature, options_.max_elements);
-    require_supported(test_, call_.signature, options_.contract);
-    call_.inputs = make_inputs(test_, call_.signature, options_.seed);
-    if (test_.op->check_values) test_.op->check_values(call_);
   }
 
   // The operator refused the call.
@@ -66,7 +73,7 @@ class CaseRun {
     }
   }
 
-  void hand_over_illegal_call(const Refusal& refusal) {
+  void hand_over_illegal_call(Backend& backend, const Refusal& refusal) {
     if (refusal.cause() == Cause::kOverlap)
       throw Unsupported("this illegal call can't be expressed to a backend");
     if (call_.inputs.empty()) {
@@ -76,13 +83,12 @@ class CaseRun {
         throw Unsupported("this illegal call can't be expressed to a backend: {}", refusal.what());
       }
       if (!call_.signature.inputs.empty()) call_.signature.output = call_.signature.input(0);
-      require_within_size(call_.signature, options_.max_elements);
-      require_supported(test_, call_.signature, options_.contract);
+      require_admitted(test_, call_.signature, options_);
       call_.inputs = make_inputs(test_, call_.signature, options_.seed, false);
     }
     Request request = request_for(call_, allocate_guarded(call_.output(), {}, kPoisons[0], true));
     request.illegal = true;
-    const Outcome outcome = backend_.run(request);
+    const Outcome outcome = backend.run(request);
     if (outcome.status == Outcome::Status::kRaised) {
       conclude(pb::PASSED, "refused: " + outcome.message);
     } else {
@@ -104,16 +110,19 @@ class CaseRun {
     return request;
   }
 
-  void run_legal_call() {
-    judging_ = {options_.method.value_or(test_.method.value_or(Method::kDynamic)),
-                test_.thresholds};
+  void prepare_judging() {
+    const Method usual = options_.baseline != nullptr ? Method::kClassic : Method::kDynamic;
+    judging_ = {options_.method.value_or(test_.method.value_or(usual)), test_.thresholds};
     judging_.golden = load_expected(test_, call_.output());
     if (options_.baseline != nullptr && needs_baseline(judging_.method))
       judging_.baseline = run_baseline_backend();
+  }
 
-    const int repeats = options_.repeats.value_or(backend_.is_foreign() ? kPoisons.size() : 1);
+  void run_legal_call(Backend& backend) {
+    prepare_judging();
+    const int repeats = options_.repeats.value_or(backend.usual_repeats());
     for (int repeat = 0; repeat < repeats; ++repeat) {
-      std::string problem = attempt(kPoisons[repeat % kPoisons.size()], repeat == 0);
+      std::string problem = attempt(backend, kPoisons[repeat % kPoisons.size()], repeat == 0);
       if (problem.empty()) continue;
       if (repeat > 0)
         problem += fmt::format("\nthis was run {}; the same inputs passed before", repeat + 1);
@@ -121,6 +130,10 @@ class CaseRun {
       return;
     }
     if (repeats > 1) result_.add_checks(fmt::format("repeats={}", repeats));
+    conclude_judged();
+  }
+
+  void conclude_judged() {
     if (test_.expected_refusal) {
       conclude(pb::FAILED, fmt::format("the call ran, but should have been refused for its {}",
                                        kCauseNames[*test_.expected_refusal]));
@@ -141,7 +154,7 @@ class CaseRun {
   }
 
   // Runs the kernel once, and returns what was wrong.
-  std::string attempt(std::byte poison, bool first) {
+  std::string attempt(Backend& backend, std::byte poison, bool first) {
     const Placement& placement = test_.in_place ? test_.inputs[0].placement : test_.output;
     const Tensor output = allocate_guarded(call_.output(), placement, poison, true);
     Call handed = call_;
@@ -151,7 +164,8 @@ class CaseRun {
     }
     Request request = request_for(handed, output);
     request.in_place = test_.in_place;
-    const Outcome outcome = backend_.run(request);
+    request.poison = poison;
+    const Outcome outcome = backend.run(request);
     if (first) record_outcome(outcome);
     if (outcome.status != Outcome::Status::kRan) return outcome.message;
 
@@ -204,7 +218,7 @@ class CaseRun {
   }
 
   const Case& test_;
-  Backend& backend_;
+
   const RunOptions& options_;
   pb::CaseResult& result_;
   Call call_;
@@ -226,9 +240,9 @@ void apply_known_failures(const Contract& contract, pb::CaseResult& result) {
   }
 }
 
-}  // namespace
-
-pb::CaseResult run_case(const Case& test, Backend& backend, const RunOptions& options) {
+// Whatever `steps` throws ends up in the result.
+pb::CaseResult result_of(const Case& test, const RunOptions& options,
+                         const std::function<void(CaseRun&)>& steps) {
   pb::CaseResult result;
   result.set_name(test.name);
   result.set_source(printable(test.source()));
@@ -240,7 +254,8 @@ pb::CaseResult run_case(const Case& test, Backend& backend, const RunOptions& op
   };
   try {
     if (!test.skip_reason.empty()) throw Unsupported("{}", test.skip_reason);
-    CaseRun(test, backend, options, result).run();
+    CaseRun run(test, options, result);
+    steps(run);
   } catch (const Unsupported& reason) {
     conclude(pb::SKIPPED, reason.what());
   } catch (const Error& error) {
@@ -255,6 +270,17 @@ pb::CaseResult run_case(const Case& test, Backend& backend, const RunOptions& op
   }
   apply_known_failures(options.contract, result);
   return result;
+}
+
+}  // namespace
+
+pb::CaseResult run_case(const Case& test, Backend& backend, const RunOptions& options) {
+  return result_of(test, options, [&](CaseRun& run) { run.run(backend); });
+}
+
+pb::CaseResult judge_stored_output(const Case& test, const Call& call, const Tensor& output,
+                                   const RunOptions& options) {
+  return result_of(test, options, [&](CaseRun& run) { run.judge_stored(call, output); });
 }
 
 }  // namespace optest

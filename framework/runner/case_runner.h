@@ -15,13 +15,18 @@ struct RunOptions {
   Contract contract;
   std::optional<Method> method;  // in place of each case's own
   int64_t max_elements = INT64_MAX;
-  // Each is judged. If unset, a foreign kernel runs once with each poison, and the model once.
+  // Each is judged. If unset, the backend says how many.
   std::optional<int> repeats;
-  Backend* baseline = nullptr;  // in place of each operator's plain implementation
+  // In place of each operator's plain implementation. It makes classic the usual method.
+  Backend* baseline = nullptr;
   Trace* trace = nullptr;
 };
 
 // Makes the inputs, runs the kernel and judges it. Whatever goes wrong ends up in the result.
 pb::CaseResult run_case(const Case& test, Backend& backend, const RunOptions& options);
+
+// The same for an output that exists already.
+pb::CaseResult judge_stored_output(const Case& test, const Call& call, const Tensor& output,
+                                   const RunOptions& options);
 
 }  // namespace optest

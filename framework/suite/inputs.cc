@@ -6,16 +6,10 @@
 namespace optest {
 namespace {
 
-// Without guards or placement, a mapped file is used as it lies.
-bool usable_as_stored(const CaseInput& input, const Tensor& stored) {
-  return !input.stored.file && !input.fills_storage && input.placement.text() == "dense" &&
-         stored.spec() == input.spec;
-}
-
 Tensor make_input(const CaseInput& input, const TensorSpec& spec, const Pattern& pattern,
                   uint64_t seed, uint64_t stream) {
   Tensor stored = input.stored.present() ? input.stored.load() : Tensor();
-  if (stored.present() && usable_as_stored(input, stored)) return stored;
+
   Tensor tensor = allocate_guarded(spec, input.placement, kPoisons[0], false);
   const auto [begin, end] = tensor.layout().footprint();
   const Tensor target =

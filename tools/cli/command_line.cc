@@ -34,9 +34,24 @@ void add_judge_flags(CLI::App& app, JudgeFlags& flags) {
   app.add_option("--contract", flags.contract, "default, ieee, relaxed, or a contract file");
   app.add_option("--thresholds", flags.thresholds,
                  "dynamic (default), classic, dual:L0, dual:L1, dual:L2, or file");
+  app.add_option("--baseline-backend", flags.baseline_backend,
+                 "The baseline of classic and dual thresholds")
+      ->type_name("BACKEND");
   app.add_option("--report", flags.report, "The report: .pb or .textproto")->type_name("FILE");
   app.add_option_function<int>("--jobs", set_thread_count, "Threads (default: one for each core)")
       ->check(CLI::Range(1, 4096));
+}
+
+void add_foreign_flags(CLI::App& app, ForeignFlags& flags) {
+  add_repeated(app, "--ops", flags.operator_files, "A Python file that defines operators")
+      ->type_name("FILE.py");
+  app.add_option("--python", flags.python, "The interpreter (default $OPTEST_PYTHON, or python3)")
+      ->type_name("EXE");
+  app.add_option("--device", flags.device, "Which of the backend's devices")
+      ->check(CLI::Range(0, 65535));
+  app.add_option("--timeout", flags.timeout,
+                 "Seconds for one call of a foreign kernel (default 300)")
+      ->check(CLI::Range(0.001, 1e9));
 }
 
 void add_run(CLI::App& parent, RunFlags& flags, int& exit_code) {
@@ -47,7 +62,10 @@ void add_run(CLI::App& parent, RunFlags& flags, int& exit_code) {
       "Example:\n  run-op-test cases/smoke --backend npu:950 --filter 'matmul/*'");
   add_case_flags(app, flags.cases);
   add_judge_flags(app, flags.judging);
-  app.add_option("--backend", flags.backends.backend, "npu (default) or npu:CHIP");
+  app.add_option(
+      "--backend", flags.backend,
+      "npu (default), npu:CHIP, python:FILE.py, torch:DEVICE, plugin:LIB.so or files:DIR");
+  add_foreign_flags(app, flags.foreign);
   app.add_option("--repeats", flags.repeats, "Runs of each case, all judged")
       ->check(CLI::Range(1, 1'000'000));
   app.add_option("--trace", flags.trace, "Write the modelled timelines, for Perfetto")
@@ -57,11 +75,47 @@ void add_run(CLI::App& parent, RunFlags& flags, int& exit_code) {
   app.callback([&] { exit_code = run_command(flags); });
 }
 
-void add_list(CLI::App& parent, bool& markdown, int& exit_code) {
+void add_compare(CLI::App& parent, CompareFlags& flags, int& exit_code) {
+  CLI::App& app = *parent.add_subcommand("compare", "Judge an output that was dumped to a file");
+  app.footer(
+      "A file is x.npy, x.bin:float16:128x64[:nz], or x.h5[:NAME], and .npz and .safetensors "
+      "alike.\n\n"
+      "Example:\n  run-op-test compare --op sum --attr axis=0 --input x.npy --output "
+      "y.bin:float16:64");
+  app.add_option("--op", flags.op, "The operator")->required();
+  app.add_option("--input", flags.inputs, "Each operand in turn; `none` for an absent one")
+      ->type_name("FILE");
+  app.add_option("--output", flags.output, "What the kernel gave")->type_name("FILE")->required();
+  app.add_option("--attr", flags.attributes, "An attribute")->type_name("NAME=VALUE");
+  app.add_option("--dtype", flags.dtype,
+                 "The type of the data inputs, where their files don't say");
+  app.add_option("--save", flags.save, "Also write a case, with an HDF5 golden beside it")
+      ->type_name("FILE.textproto");
+  add_judge_flags(app, flags.judging);
+  add_foreign_flags(app, flags.foreign);
+  app.callback([&] { exit_code = compare_command(flags); });
+}
+
+void add_export(CLI::App& parent, ExportFlags& flags, int& exit_code) {
+  CLI::App& app =
+      *parent.add_subcommand("export", "Write inputs and goldens, for a device elsewhere");
+  app.footer(
+      "Example:\n  run-op-test export cases/smoke --to board --format bin\n"
+      "  run-op-test cases/smoke --backend files:board    # once the outputs are back");
+  add_case_flags(app, flags.cases);
+  app.add_option("--to", flags.to, "The folder to write")->type_name("DIR")->required();
+  app.add_option("--format", flags.format, "npy (default), bin or h5");
+  app.add_option("--contract", flags.contract, "Leave out what this contract does not support");
+  add_foreign_flags(app, flags.foreign);
+  app.callback([&] { exit_code = export_command(flags); });
+}
+
+void add_list(CLI::App& parent, ListFlags& flags, int& exit_code) {
   CLI::App& app = *parent.add_subcommand("list", "List the operators, their types and attributes");
   app.footer("Example:\n  run-op-test list");
-  app.add_flag("--markdown", markdown, "As a table, with each operator's accuracy rule");
-  app.callback([&] { exit_code = list_command(markdown); });
+  add_foreign_flags(app, flags.foreign);
+  app.add_flag("--markdown", flags.markdown, "As a table, with each operator's accuracy rule");
+  app.callback([&] { exit_code = list_command(flags); });
 }
 
 // In the reverse order that the parser wants, and with `run` supplied where no command is named.
@@ -90,9 +144,13 @@ int dispatch(std::span<char*> given) {
   app.require_subcommand(1);
   int exit_code = kBadCall;
   RunFlags run;
-  bool markdown = false;
+  CompareFlags compare;
+  ExportFlags exported;
+  ListFlags list;
   add_run(app, run, exit_code);
-  add_list(app, markdown, exit_code);
+  add_compare(app, compare, exit_code);
+  add_export(app, exported, exit_code);
+  add_list(app, list, exit_code);
   if (given.empty()) {
     std::cerr << "error: give a case file, a folder of them, or a command\n\n" << app.help();
     return kBadCall;

@@ -23,26 +23,58 @@ struct CaseFlags {
 struct JudgeFlags {
   std::optional<std::string> contract;
   std::optional<std::string> thresholds;
+  std::optional<std::string> baseline_backend;
   std::optional<std::string> report;
 };
 
-struct BackendFlags {
-  std::string backend = "npu";
+// For code that runs in a worker.
+struct ForeignFlags {
+  std::vector<std::string> operator_files;
+  std::optional<std::string> python;
+  std::optional<int> device;
+  std::optional<double> timeout;
 };
 
 struct RunFlags {
   CaseFlags cases;
   JudgeFlags judging;
-  BackendFlags backends;
+  ForeignFlags foreign;
+  std::string backend = "npu";
   std::optional<std::string> trace;
   std::optional<int> repeats;
   bool list = false;
   bool quiet = false;
 };
 
+struct CompareFlags {
+  JudgeFlags judging;
+  ForeignFlags foreign;
+  std::string op;
+  std::vector<std::string> inputs;
+  std::string output;
+  std::vector<std::string> attributes;
+  std::optional<std::string> dtype;
+  std::optional<std::string> save;
+};
+
+struct ExportFlags {
+  CaseFlags cases;
+  ForeignFlags foreign;
+  std::optional<std::string> contract;
+  std::string to;
+  std::string format = "npy";
+};
+
+struct ListFlags {
+  ForeignFlags foreign;
+  bool markdown = false;
+};
+
 int run_command_line(int argc, char** argv);
 
 int run_command(const RunFlags& flags);
-int list_command(bool markdown);
+int compare_command(const CompareFlags& flags);
+int export_command(const ExportFlags& flags);
+int list_command(const ListFlags& flags);
 
 }  // namespace optest::cli

@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "commands.h"
 #include "optest/base/text.h"
 #include "optest/op/registry.h"
+#include "shared.h"
 
 namespace optest::cli {
 namespace {
@@ -37,7 +37,9 @@ std::string rule_text(const Operator& op) {
 
 }  // namespace
 
-int list_command(bool markdown) {
+int list_command(const ListFlags& flags) {
+  prepare(flags.foreign);
+  const bool markdown = flags.markdown;
   std::string text =
       markdown ? "| Family | Operator | Types | Float32 limit |\n|---|---|---|---|\n" : "";
   std::string family;

@@ -1,6 +1,5 @@
 #include <unistd.h>
 
-#include "optest/backend/factory.h"
 #include "optest/base/text.h"
 #include "shared.h"
 
@@ -17,12 +16,11 @@ int list_cases(const Suite& suite) {
 }
 
 // Every flag that bears on a verdict.
-std::string replay_flags(const RunFlags& flags) {
+std::string run_flags(const RunFlags& flags) {
   std::string text;
-  if (flags.backends.backend != "npu") add_flag(text, "--backend", flags.backends.backend);
+  if (flags.backend != "npu") add_flag(text, "--backend", flags.backend);
   if (flags.cases.seed != "0") add_flag(text, "--seed", flags.cases.seed);
-  add_flag(text, "--contract", flags.judging.contract);
-  add_flag(text, "--thresholds", flags.judging.thresholds);
+  text += replay_flags(flags.judging) + replay_flags(flags.foreign);
   if (flags.repeats) add_flag(text, "--repeats", std::to_string(*flags.repeats));
   return text;
 }
@@ -30,14 +28,16 @@ std::string replay_flags(const RunFlags& flags) {
 }  // namespace
 
 int run_command(const RunFlags& flags) {
+  BackendOptions backend_options = prepare(flags.foreign);
+  backend_options.tracing = flags.trace.has_value();
   const Suite suite = select_cases(flags.cases);
   if (flags.list) return list_cases(suite);
 
-  const std::unique_ptr<Backend> backend =
-      make_backend(flags.backends.backend, {.tracing = flags.trace.has_value()});
+  const std::unique_ptr<Backend> backend = make_backend(flags.backend, backend_options);
   RunOptions options{.repeats = flags.repeats};
   apply(flags.cases, options);
-  apply(flags.judging, backend->contract(), options);
+  const std::unique_ptr<Backend> baseline =
+      apply(flags.judging, backend->contract(), backend_options, options);
   Trace trace;
   if (flags.trace) {
     if (backend->is_foreign()) throw Error("--trace: only the NPU model has a timeline");
@@ -46,7 +46,7 @@ int run_command(const RunFlags& flags) {
   }
 
   Console console(suite.cases.size(), flags.quiet);
-  const std::string rest = replay_flags(flags);
+  const std::string rest = run_flags(flags);
   const auto replay = [&](const Case& test) {
     return fmt::format("run-op-test {} --filter {}{}", shell_quote(test.file.string()),
                        shell_quote(test.name), rest);

@@ -1,5 +1,6 @@
 #include "shared.h"
 
+#include "optest/backend/python_operators.h"
 #include "optest/base/text.h"
 #include "optest/report/report_file.h"
 #include "optest/suite/contract_file.h"
@@ -46,10 +47,43 @@ void apply(const CaseFlags& flags, RunOptions& options) {
   });
 }
 
-void apply(const JudgeFlags& flags, const Contract& usual, RunOptions& options) {
+std::unique_ptr<Backend> apply(const JudgeFlags& flags, const Contract& usual,
+                               const BackendOptions& backend_options, RunOptions& options) {
   options.contract = flags.contract ? load_contract(*flags.contract) : usual;
   if (flags.thresholds) options.method = kMethodNames.parse(*flags.thresholds);
   if (flags.report) check_report_path(*flags.report);
+  if (!flags.baseline_backend) return nullptr;
+  // A baseline that no threshold used would be ignored in silence.
+  if (!needs_baseline(options.method.value_or(Method::kClassic))) {
+    throw Error("--baseline-backend serves --thresholds classic and dual:L0 to dual:L2");
+  }
+  std::unique_ptr<Backend> baseline = make_backend(*flags.baseline_backend, backend_options);
+  options.baseline = baseline.get();
+  return baseline;
+}
+
+BackendOptions prepare(const ForeignFlags& flags) {
+  BackendOptions options{flags.python, flags.device};
+  options.timeout_seconds = flags.timeout.value_or(options.timeout_seconds);
+  for (const std::string& file : flags.operator_files) register_python_operators(file, options);
+  return options;
+}
+
+std::string replay_flags(const JudgeFlags& flags) {
+  std::string text;
+  add_flag(text, "--contract", flags.contract);
+  add_flag(text, "--thresholds", flags.thresholds);
+  add_flag(text, "--baseline-backend", flags.baseline_backend);
+  return text;
+}
+
+std::string replay_flags(const ForeignFlags& flags) {
+  std::string text;
+  for (const std::string& file : flags.operator_files) add_flag(text, "--ops", file);
+  add_flag(text, "--python", flags.python);
+  if (flags.device) add_flag(text, "--device", std::to_string(*flags.device));
+  if (flags.timeout) add_flag(text, "--timeout", fmt::format("{}", *flags.timeout));
+  return text;
 }
 
 void add_flag(std::string& command, const char* flag, const std::optional<std::string>& value) {

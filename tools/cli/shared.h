@@ -1,6 +1,7 @@
 #pragma once
 
 #include "commands.h"
+#include "optest/backend/factory.h"
 #include "optest/runner/suite_runner.h"
 
 // What several commands do with their flags.
@@ -12,7 +13,16 @@ Suite select_cases(const CaseFlags& flags);
 
 void apply(const CaseFlags& flags, RunOptions& options);
 // Also checks that the report can be written. `usual` is the contract if the flags name none.
-void apply(const JudgeFlags& flags, const Contract& usual, RunOptions& options);
+// Returns the baseline backend, if any, which the options then point to.
+std::unique_ptr<Backend> apply(const JudgeFlags& flags, const Contract& usual,
+                               const BackendOptions& backend_options, RunOptions& options);
+
+// Registers the operators that the flags bring.
+BackendOptions prepare(const ForeignFlags& flags);
+
+// The flags that bear on a verdict, as the end of a command.
+std::string replay_flags(const JudgeFlags& flags);
+std::string replay_flags(const ForeignFlags& flags);
 
 // Appends ` --flag value` to a replay command.
 void add_flag(std::string& command, const char* flag, const std::optional<std::string>& value);

@@ -5,10 +5,12 @@
 readonly BUILD_PACKAGES=(
   g++ cmake ninja-build ccache pkg-config protobuf-compiler libprotobuf-dev libgtest-dev
   libgmock-dev libhdf5-dev libfmt-dev libcli11-dev libhwy-dev libsleef-dev libblis-serial-dev
-  nlohmann-json3-dev libzip-dev
+  nlohmann-json3-dev libzip-dev libdlpack-dev
 )
 # shellcheck disable=SC2034
-readonly TEST_PACKAGES=(python3 python3-venv)
+readonly TEST_PACKAGES=(
+  python3 python3-venv libdnnl-dev ocl-icd-opencl-dev opencl-clhpp-headers pocl-opencl-icd
+)
 # shellcheck disable=SC2034
 readonly LINT_PACKAGES=(git clang-format-22 clang-tidy-22 shellcheck)
 

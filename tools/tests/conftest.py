@@ -1,5 +1,7 @@
 import re
 import subprocess
+import sys
+import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,6 +31,7 @@ class Run:
 def cli(tmp_path, monkeypatch):
     """Runs the program in an empty folder, which is also the test's own."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("OPTEST_PYTHON", sys.executable)
 
     def run(*arguments, program=PROGRAM):
         done = subprocess.run(
@@ -44,6 +47,18 @@ def write(name, text):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(text)
     return path
+
+
+@pytest.fixture
+def python(cli):
+    """Runs the cases, given by their fields, through a module of that source."""
+
+    def run(source, *cases, flags=()):
+        write("kernels.py", "import numpy as np\n" + textwrap.dedent(source))
+        write("cases.textproto", "".join(f"case {{ {fields} }}\n" for fields in cases))
+        return cli("cases.textproto", "--backend", "python:kernels.py", *flags)
+
+    return run
 
 
 def read_report(path):

@@ -45,3 +45,16 @@ def test_links_lead_somewhere():
     for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
         for target in re.findall(r"\w\]\(([^)#:]+)[)#]", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
+
+
+def test_the_walk_through_reaches_its_verdicts(cli):
+    page = "docs/your-kernel.md"
+    first, mended = blocks(page, "python")[:2]
+    write("softmax.textproto", blocks(page, "textproto")[0])
+    arguments = blocks(page, "sh")[0].split()[1:]
+    write("kernels.py", first)
+    run = cli(*arguments)
+    assert run.code == 1
+    assert set(blocks(page, "text")[0].splitlines()) - {"..."} <= set(run.out.splitlines())
+    write("kernels.py", mended)
+    assert cli(*arguments).totals == (8, 0, 0)

@@ -1,0 +1,75 @@
+#include "optest/backend/exchange_folder.h"
+
+#include "optest/base/error.h"
+#include "optest/base/text.h"
+#include "optest/io/packed.h"
+
+namespace optest {
+namespace {
+
+namespace fs = std::filesystem;
+
+// A line for the inputs, then a line for an output that was left from others.
+constexpr const char* kStamp = "inputs.stamp";
+
+std::string inputs_digest(const Call& call) {
+  std::string hashes;
+  for (const Tensor& input : call.inputs) {
+    if (input.present()) hashes += std::to_string(stable_hash(pack(input))) + ",";
+  }
+  return fmt::format("{:016x}", stable_hash(hashes));
+}
+
+// With its time, so that the same bytes written afresh count as new. Times are never compared
+// for order: a board's clock may say anything.
+std::string file_digest(const Path& file) {
+  return fmt::format("{:016x}@{}", stable_hash(map_file(file)->text()),
+                     fs::last_write_time(file).time_since_epoch().count());
+}
+
+}  // namespace
+
+ExchangeFolder::ExchangeFolder(const Path& root, const std::string& case_name) {
+  // Only plain characters, so that no name leads out of the root. The hash keeps names apart.
+  std::string plain = case_name.substr(0, 60);
+  for (char& c : plain) {
+    if (std::isalnum(static_cast<unsigned char>(c)) == 0) c = '_';
+  }
+  path_ = root / fmt::format("{}-{:08x}", plain, stable_hash(case_name) >> 32);
+}
+
+std::optional<Path> ExchangeFolder::find_output() const {
+  std::optional<Path> found;
+  for (const char* name :
+       {"output.npy", "output.bin", "output.h5", "output.npz", "output.safetensors"}) {
+    if (!fs::exists(path_ / name)) continue;
+    if (found)
+      throw Error("{} holds both {} and {}; remove one", path_.string(), found->filename().string(),
+                  name);
+    found = path_ / name;
+  }
+  return found;
+}
+
+void ExchangeFolder::stamp(const Call& call) const {
+  const std::string digest = inputs_digest(call);
+  if (fs::exists(path_ / kStamp) && read_text(path_ / kStamp).starts_with(digest)) return;
+  const std::optional<Path> old = find_output();
+  write_file(path_ / kStamp, fmt::format("{}\n{}\n", digest, old ? file_digest(*old) : "-"));
+}
+
+std::optional<std::string> ExchangeFolder::staleness(const Call& call, const Path& output) const {
+  if (!fs::exists(path_ / kStamp)) return std::nullopt;
+  const std::string stamp = read_text(path_ / kStamp);
+  if (!stamp.starts_with(inputs_digest(call))) {
+    return "the folder was exported with other inputs; use the same --seed and case file, or "
+           "export again";
+  }
+  if (stamp.find(file_digest(output)) != std::string::npos) {
+    return "it is left from other inputs, as it was there before these were exported; run the "
+           "kernel again";
+  }
+  return std::nullopt;
+}
+
+}  // namespace optest

@@ -1,0 +1,85 @@
+#include "optest/backend/python.h"
+
+#include <cstdlib>
+
+namespace optest {
+namespace {
+
+// Reads the greeting, and imports the package from the sources in it.
+constexpr const char* kBootstrap = R"(
+import importlib.util, json, sys
+channel = open(3, "rb")
+greeting = json.loads(channel.readline())
+class Embedded:
+    def find_spec(self, name, path=None, target=None):
+        if name in greeting["sources"]:
+            return importlib.util.spec_from_loader(name, self, is_package=name == "optest")
+    def create_module(self, spec):
+        return None
+    def exec_module(self, module):
+        name = module.__name__
+        exec(compile(greeting["sources"][name], "<" + name + ">", "exec"), module.__dict__)
+sys.meta_path.insert(0, Embedded())
+sys.path[:] = [entry for entry in sys.path if entry]
+from optest._worker import serve
+serve(channel, greeting)
+)";
+
+Json package_sources() {
+  Json sources;
+  sources["optest"] =
+#include "__init__.py.inc"
+      ;
+  sources["optest._compare"] =
+#include "_compare.py.inc"
+      ;
+  sources["optest._kernels"] =
+#include "_kernels.py.inc"
+      ;
+  sources["optest._noise"] =
+#include "_noise.py.inc"
+      ;
+  sources["optest._operators"] =
+#include "_operators.py.inc"
+      ;
+  sources["optest._protocol"] =
+#include "_protocol.py.inc"
+      ;
+  sources["optest._references"] =
+#include "_references.py.inc"
+      ;
+  sources["optest._tensors"] =
+#include "_tensors.py.inc"
+      ;
+  sources["optest._torch_kernels"] =
+#include "_torch_kernels.py.inc"
+      ;
+  sources["optest._worker"] =
+#include "_worker.py.inc"
+      ;
+  return sources;
+}
+
+}  // namespace
+
+std::unique_ptr<Session> start_python(const std::string& task, const std::string& argument,
+                                      const BackendOptions& options) {
+  const char* from_environment = std::getenv("OPTEST_PYTHON");
+  const bool set = from_environment != nullptr && *from_environment != '\0';
+  const std::string interpreter = options.python.value_or(set ? from_environment : "python3");
+  const Json greeting = {{"task", task},
+                         {"argument", argument},
+                         {"device", options.device.value_or(-1)},
+                         {"sources", package_sources()}};
+  try {
+    return std::make_unique<Session>(std::vector<std::string>{interpreter, "-u", "-c", kBootstrap},
+                                     greeting, options.timeout_seconds);
+  } catch (const Error& error) {
+    if (std::string_view(error.what()).find(interpreter) == std::string_view::npos) throw;
+    throw Error(
+        "{}\n--python or $OPTEST_PYTHON chooses the interpreter, which needs Python 3.9 and NumPy",
+        error.what());
+  }
+}
+
+}  // namespace optest

@@ -1,0 +1,159 @@
+#include "optest/backend/session.h"
+
+#include <cstring>
+
+#include "optest/base/text.h"
+#include "optest/op/operator.h"
+
+namespace optest {
+namespace {
+
+// Importing a framework, or compiling kernels, may take far longer than any call.
+constexpr double kLeastStartSeconds = 300;
+
+Json integer_json(const Number& number) {
+  return number.real() < 0 ? Json(number.bits()) : Json(static_cast<uint64_t>(number.bits()));
+}
+
+// One key, which names the kind of value. A real goes as text, as JSON has no NaN.
+Json value_json(const AttributeValue& value) {
+  if (const auto* flag = std::get_if<bool>(&value)) return {{"bool", *flag}};
+  if (const auto* text = std::get_if<std::string>(&value)) return {{"text", *text}};
+  if (const auto* dtype = std::get_if<DType>(&value)) return {{"dtype", name_of(*dtype)}};
+  if (const auto* number = std::get_if<Number>(&value)) {
+    return number->is_integer() ? Json{{"int", integer_json(*number)}}
+                                : Json{{"real", number->text()}};
+  }
+  const auto* numbers = std::get_if<std::vector<Number>>(&value);
+  if (numbers == nullptr) return {{"none", nullptr}};
+  Json list = Json::array();
+  for (const Number& number : *numbers) list.push_back(integer_json(number));
+  return {{"ints", list}};
+}
+
+// "required", "default" or "changed": what it means for a kernel that doesn't take the attribute.
+const char* standing(const AttributeSpec& spec, const Signature& signature, const Json& value) {
+  if (spec.required()) return "required";
+  try {
+    const std::string usual =
+        spec.default_text ? *spec.default_text : spec.derive_default(signature);
+    const Json fallback = value_json(spec.parse(usual));
+    if (fallback == value) return "default";
+    // axis=1 of a matrix is axis=-1.
+    const bool axes = spec.name == "axis" && value.contains("int") && fallback.contains("int") &&
+                      signature.has_input(0);
+    const auto position = [&](const Json& axis) {
+      return normalise_axis(axis.at("int"), signature.input(0).rank());
+    };
+    return axes && position(value) == position(fallback) ? "default" : "changed";
+  } catch (const Refusal&) {
+    return "changed";
+  }
+}
+
+// Users' text may be no UTF-8.
+std::string to_line(const Json& message) {
+  return message.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+}  // namespace
+
+std::string Answer::text() const {
+  if (trim(printed).empty()) return message;
+  return fmt::format("{}{}it printed:\n{}", message, message.empty() ? "" : "\n", trim(printed));
+}
+
+Json describe_signature(const Signature& signature) {
+  const Operator& op = *signature.op;
+  Json message = {{"op", op.name}, {"attributes", Json::array()}, {"inputs", Json::array()}};
+  for (const AttributeSpec& spec : op.attributes) {
+    const Json value = value_json(signature.attributes[spec.name]);
+    message["attributes"].push_back(
+        {{"name", spec.name}, {"value", value}, {"standing", standing(spec, signature, value)}});
+  }
+  for (size_t i = 0; i < signature.inputs.size(); ++i) {
+    Json input = {{"name", op.input_name(i)}, {"optional", op.parameter(i).optional}};
+    if (signature.has_input(i)) {
+      input["dtype"] = name_of(signature.input(i).dtype);
+      input["shape"] = signature.input(i).shape;
+    }
+    message["inputs"].push_back(std::move(input));
+  }
+  return message;
+}
+
+Session::Session(std::vector<std::string> command, const Json& greeting, double timeout_seconds)
+    : command_(std::move(command)),
+      greeting_(to_line(greeting)),
+      timeout_seconds_(timeout_seconds) {
+  start();
+}
+
+void Session::start() {
+  worker_ = std::make_unique<Worker>(command_, arena_.descriptor());
+  const Answer answer = exchange(greeting_, std::max(timeout_seconds_, kLeastStartSeconds));
+  if (answer.status != "ok") {
+    worker_.reset();
+    throw Error("{}{}",
+                answer.status == "failed" ? command_.front() + " could not load the kernels: " : "",
+                answer.text());
+  }
+  welcome_ = answer.body;
+}
+
+Answer Session::exchange(const std::string& line, double timeout_seconds) {
+  const Worker::Reply reply = worker_->exchange(line, timeout_seconds);
+  const Json body = Json::parse(reply.line.value_or(""), nullptr, false);
+  const auto text = [&](const char* key) {
+    return body.is_object() && body.contains(key) && body[key].is_string()
+               ? body[key].get<std::string>()
+               : "";
+  };
+  if (!text("status").empty()) return {text("status"), text("message"), reply.printed, body};
+  worker_.reset();
+  return {"failed", "the worker " + (reply.line ? "sent an unreadable reply" : reply.fate),
+          reply.printed, Json::object()};
+}
+
+Json Session::describe(const Call& call) {
+  arena_.clear();
+  places_.clear();
+  Json message = describe_signature(call.signature);
+  for (size_t i = 0; i < call.inputs.size(); ++i) {
+    if (call.inputs[i].present()) message["inputs"][i].update(share(call.inputs[i]));
+  }
+  return message;
+}
+
+Json Session::share(const Tensor& tensor) {
+  const Storage& storage = *tensor.storage();
+  const auto [entry, first] = places_.try_emplace(&storage);
+  if (first) {
+    entry->second = arena_.place(storage.size());
+    std::memcpy(arena_.at(entry->second), storage.data(), storage.size());
+  }
+  return {{"dtype", name_of(tensor.dtype())},
+          {"shape", tensor.shape()},
+          {"strides", tensor.layout().strides},
+          {"offset", tensor.layout().offset},
+          {"begin", entry->second},
+          {"end", entry->second + storage.size()}};
+}
+
+Answer Session::ask(Json message) {
+  if (!worker_) start();
+  message["arena_bytes"] = arena_.size();
+  return exchange(to_line(message), timeout_seconds_);
+}
+
+void Session::fetch(const Tensor& tensor) const {
+  const Storage& storage = *tensor.storage();
+  std::memcpy(storage.data(), arena_.at(places_.at(&storage)), storage.size());
+}
+
+bool Session::was_changed(const Tensor& tensor) const {
+  const Storage& storage = *tensor.storage();
+  return std::memcmp(storage.data(), arena_.at(places_.at(&storage)), storage.size()) != 0;
+}
+
+}  // namespace optest

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <nlohmann/json.hpp>
+#include <string>
+#include <vector>
+
+#include "optest/backend/arena.h"
+#include "optest/backend/worker.h"
+#include "optest/op/call.h"
+
+// Internal: the protocol that Python and plugin workers speak. Each message is a line of JSON.
+//
+// The first is a greeting, which says what to load. A call then holds `op`, `attributes`, `inputs`
+// and `output`. A tensor has its `dtype`, `shape` and `strides`; the bytes of the arena from
+// `begin` to `end` hold it with its guards, and its first element is `offset` elements past
+// `begin`.
+//
+// A reply has a `status` and may have a `message`. The status is "ok", "unsupported", "raised" (the
+// kernel reported an error), "failed" (it broke a rule), or "invalid" (the fault is the user's).
+
+namespace optest {
+
+using Json = nlohmann::json;
+
+struct Answer {
+  std::string status;  // "failed" too if the worker died or hung
+  std::string message;
+  std::string printed;
+  Json body;
+
+  // The message, and under it whatever was printed.
+  std::string text() const;
+};
+
+class Session {
+ public:
+  // Throws Error if the worker can't be started, or can't load what the greeting names.
+  Session(std::vector<std::string> command, const Json& greeting, double timeout_seconds);
+
+  const Json& welcome() const { return welcome_; }
+
+  // Starts a message, and copies the call's inputs into the arena.
+  Json describe(const Call& call);
+  // Copies the tensor's whole storage into the arena, unless this message already has it.
+  Json share(const Tensor& tensor);
+  // Starts another worker first, if the last one is gone.
+  Answer ask(Json message);
+
+  // For tensors that were shared in this message.
+  void fetch(const Tensor& tensor) const;
+  bool was_changed(const Tensor& tensor) const;
+
+ private:
+  void start();
+  Answer exchange(const std::string& line, double timeout_seconds);
+
+  std::vector<std::string> command_;
+  std::string greeting_;
+  double timeout_seconds_;
+  Arena arena_;
+  std::unique_ptr<Worker> worker_;
+  std::map<const Storage*, int64_t> places_;
+  Json welcome_;
+};
+
+// The parts of a call that need no data: `op`, `attributes`, and `inputs` without their places.
+Json describe_signature(const Signature& signature);
+
+}  // namespace optest

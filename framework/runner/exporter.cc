@@ -1,0 +1,85 @@
+#include "optest/runner/exporter.h"
+
+#include <cstring>
+#include <utility>
+
+#include "optest/backend/exchange_folder.h"
+#include "optest/backend/session.h"
+#include "optest/runner/admission.h"
+#include "optest/suite/golden.h"
+#include "optest/suite/inputs.h"
+
+namespace optest {
+
+Tensor compute_golden(const Call& call) {
+  const TensorSpec& output = call.output();
+  Tensor golden =
+      Tensor::empty(is_float(output.dtype) ? DType::kFloat64 : output.dtype, output.shape);
+  std::memset(golden.data(), 0, golden.storage()->size());
+  const Contract contract;
+  write_reference(call.signature.op->reference(call, contract), golden);
+  return golden;
+}
+
+Exporter::Exporter(Path root, ExportFormat format, RunOptions options)
+    : root_(std::move(root)), format_(format), options_(std::move(options)) {
+  require_writable(root_ / "manifest.json");
+}
+
+Path Exporter::add(const Case& test) {
+  if (!test.skip_reason.empty()) throw Unsupported("{}", test.skip_reason);
+  if (test.expected_refusal) throw Unsupported("a file can't show that a call was refused");
+  Call call;
+  try {
+    prepare_call(test, options_, call);
+  } catch (const Refusal& refusal) {
+    if (test.imported) throw Unsupported("{}", refusal.what());
+    throw;
+  }
+  const bool own_golden = test.expected.present() && !test.expected_is_foreign;
+  const Tensor golden = own_golden ? load_expected(test, call.output()) : compute_golden(call);
+  const ExchangeFolder folder(root_, test.name);
+  const Path relative = folder.path().filename();
+  const std::string extension = fmt::format(".{}", kExportFormatNames[format_]);
+  const bool one_file = format_ == ExportFormat::kHdf5;
+  if (one_file) write_golden(folder.path() / "case.h5", call, test.attributes, golden);
+
+  const auto describe = [](const TensorSpec& spec, const std::string& file) {
+    return Json{{"dtype", name_of(spec.dtype)}, {"shape", spec.shape}, {"file", file}};
+  };
+  const auto store = [&](const Tensor& tensor, const std::string& stem,
+                         const std::string& dataset) {
+    if (!one_file) write_tensor(folder.path() / (stem + extension), tensor);
+    return describe(tensor.spec(), relative / (one_file ? "case.h5:" + dataset : stem + extension));
+  };
+  Json entry = {{"name", test.name},
+                {"op", test.op->name},
+                {"inputs", Json::array()},
+                {"attributes", Json::object()}};
+  const Json signature = describe_signature(call.signature);
+  for (const Json& attribute : signature.at("attributes")) {
+    const Json& value = attribute.at("value");
+    const double real =
+        value.contains("real") ? parse_double(value.at("real").get<std::string>()) : NAN;
+    entry["attributes"][attribute.at("name").get<std::string>()] =
+        std::isfinite(real) ? Json(real) : value.front();
+  }
+  for (size_t i = 0; i < call.inputs.size(); ++i) {
+    const std::string name = test.op->input_name(i);
+    entry["inputs"].push_back(call.inputs[i].present() ? store(call.inputs[i], name, name)
+                                                       : Json());
+  }
+  entry["golden"] = store(golden, "golden", kGoldenOutput);
+  entry["output"] = describe(call.output(), relative / ("output" + extension));
+  folder.stamp(call);
+  entries_.push_back(entry.dump());
+  return folder.path();
+}
+
+void Exporter::write_manifest() const {
+  write_file(root_ / "manifest.json",
+             fmt::format("{{\"format_version\":1,\"seed\":{},\"cases\":[\n{}\n]}}\n", options_.seed,
+                         join(entries_, ",\n")));
+}
+
+}  // namespace optest

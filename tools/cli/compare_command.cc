@@ -1,0 +1,101 @@
+#include <cstdio>
+
+#include "optest/base/text.h"
+#include "optest/op/registry.h"
+#include "optest/report/report_file.h"
+#include "optest/runner/exporter.h"
+#include "optest/suite/golden.h"
+#include "shared.h"
+
+namespace optest::cli {
+namespace {
+
+Tensor load(const std::string& text, const std::optional<DType>& hint) {
+  TensorFile file = TensorFile::parse(text);
+  file.dtype_hint = hint;
+  const LoadedTensor loaded = file.load();
+  if (!loaded.note.empty()) std::fputs(printable("note: " + loaded.note + "\n").c_str(), stderr);
+  return loaded.tensor;
+}
+
+// An operator without inputs can read its shape and type off the output.
+void complete_from_output(Case& test, const Tensor& output, const std::optional<DType>& dtype) {
+  if (!test.op->inputs.empty()) return;
+  for (const AttributeSpec& spec : test.op->attributes) {
+    if (spec.name == "shape") test.attributes.try_emplace("shape", shape_text(output.shape()));
+    if (spec.name == "dtype")
+      test.attributes.try_emplace("dtype", name_of(dtype.value_or(output.dtype())));
+  }
+}
+
+Path save_case(const std::string& wanted, const Case& test, const Call& call) {
+  Path file = wanted;
+  if (file.extension() == ".h5") file.replace_extension();
+  if (file.extension() != ".textproto") file += ".textproto";
+  const Path golden = Path(file).replace_extension(".h5");
+  write_golden(golden, call, test.attributes, compute_golden(call));
+  std::string quoted;
+  for (const char c : golden.filename().string())
+    quoted += c == '"' || c == '\\' ? std::string{'\\', c} : std::string{c};
+  write_file(file, fmt::format("case {{ golden: \"{}\" }}\n", quoted));
+  return file;
+}
+
+std::string replay_command(const CompareFlags& flags) {
+  std::string command = "run-op-test compare --op " + shell_quote(flags.op);
+  for (const std::string& input : flags.inputs) add_flag(command, "--input", input);
+  add_flag(command, "--output", flags.output);
+  for (const std::string& attribute : flags.attributes) add_flag(command, "--attr", attribute);
+  add_flag(command, "--dtype", flags.dtype);
+  return command + replay_flags(flags.judging) + replay_flags(flags.foreign);
+}
+
+}  // namespace
+
+int compare_command(const CompareFlags& flags) {
+  const BackendOptions backend_options = prepare(flags.foreign);
+  RunOptions options;
+  const std::unique_ptr<Backend> baseline = apply(flags.judging, {}, backend_options, options);
+  const std::optional<DType> dtype =
+      flags.dtype ? std::optional(parse_dtype(*flags.dtype)) : std::nullopt;
+  Case test{.op = &Registry::global()[flags.op]};
+  for (const std::string& attribute : flags.attributes)
+    add_attribute_text(test.attributes, attribute);
+
+  std::vector<Tensor> inputs;
+  for (const std::string& text : flags.inputs) {
+    const Tensor& input = inputs.emplace_back(text == "none" ? Tensor() : load(text, dtype));
+    test.inputs.push_back({input.present() ? std::optional(input.spec()) : std::nullopt});
+  }
+  const Tensor output = load(flags.output, dtype == DType::kFloat16 ? dtype : DType::kBFloat16);
+  complete_from_output(test, output, dtype);
+  const Call call = make_call(*test.op, inputs, test.attributes);
+  if (dtype && call.signature.data_type() != *dtype) {
+    throw Error("--dtype is {}, but the files hold {}", name_of(*dtype),
+                name_of(call.signature.data_type()));
+  }
+  if (output.spec() != call.output()) {
+    throw Error("{}: holds {}, but {} gives {}", flags.output, output.spec().text(), test.op->name,
+                call.output().text());
+  }
+  name_case(test);
+
+  pb::Report report;
+  report.set_format_version(kReportFormatVersion);
+  record_run("compare", options.contract, 0, *report.mutable_run());
+  pb::CaseResult& result = *report.add_cases() = judge_stored_output(test, call, output, options);
+  result.set_replay(printable(replay_command(flags)));
+  report.set_complete(true);
+  Console console(1, false);
+  console.finished(result);
+  try {
+    if (flags.save)
+      std::puts(printable("saved as " + save_case(*flags.save, test, call).string()).c_str());
+  } catch (const Error& error) {
+    console.error(error.what());
+    report.add_errors(printable(error.what()));
+  }
+  return finish(report, flags.judging.report, console);
+}
+
+}  // namespace optest::cli

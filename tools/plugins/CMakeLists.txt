@@ -1,0 +1,36 @@
+# plugin.h alone, without any of our libraries.
+add_library(optest_plugin_header INTERFACE)
+target_include_directories(optest_plugin_header INTERFACE ${PROJECT_BINARY_DIR}/include/optest_backend)
+
+add_executable(optest-plugin-worker worker.cc)
+target_link_libraries(optest-plugin-worker PRIVATE optest_plugin_header optest_tensor
+                                                   nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+
+# Builds build/plugins/libNAME.so.
+function(optest_plugin name source)
+  add_library(${name} MODULE ${source})
+  target_link_libraries(${name} PRIVATE optest_plugin_header ${ARGN})
+  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/plugins)
+endfunction()
+
+optest_plugin(tutorial tutorial.c)
+
+find_library(DNNL_LIBRARY dnnl)
+find_file(DNNL_VERSION_HEADER oneapi/dnnl/dnnl_version.h)
+if(DNNL_LIBRARY AND DNNL_VERSION_HEADER)
+  file(STRINGS ${DNNL_VERSION_HEADER} dnnl_is_version_2 REGEX "DNNL_VERSION_MAJOR 2")
+  if(dnnl_is_version_2)
+    optest_plugin(onednn onednn.cc ${DNNL_LIBRARY})
+  endif()
+endif()
+
+find_library(OPENCL_LIBRARY OpenCL)
+find_file(OPENCL_HEADER CL/opencl.hpp)
+if(OPENCL_LIBRARY AND OPENCL_HEADER)
+  optest_plugin(opencl opencl.cc ${OPENCL_LIBRARY})
+  optest_embed(opencl ${CMAKE_CURRENT_SOURCE_DIR}/kernels.cl)
+endif()
+
+if(OPTEST_TESTS)
+  optest_plugin(faulty ${PROJECT_SOURCE_DIR}/tools/tests/data/faulty_plugin.c)
+endif()

@@ -1,0 +1,211 @@
+// optest-plugin-worker: loads a plugin, and serves the calls that backend/session.h describes.
+
+#include "optest/backend/worker.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <deque>
+#include <nlohmann/json.hpp>
+
+#include "optest/backend/plugin.h"
+#include "optest/base/error.h"
+#include "optest/base/text.h"
+#include "optest/tensor/dtype.h"
+#include "optest/tensor/storage.h"
+
+namespace optest {
+namespace {
+
+using Json = nlohmann::json;
+
+const OptestPlugin& load_plugin(const std::string& library) {
+  void* handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (handle == nullptr)
+    throw Error("{}; a plugin is a shared library, built with -shared -fPIC", dlerror());
+  const auto* plugin = static_cast<const OptestPlugin*>(dlsym(handle, "optest_plugin"));
+  if (plugin == nullptr) {
+    throw Error("{}: has no symbol optest_plugin; include optest/backend/plugin.h and define it",
+                library);
+  }
+  if (plugin->version != OPTEST_PLUGIN_VERSION) {
+    throw Error(
+        "{}: is for version {} of the plugin interface, and this release has {}; rebuild it with "
+        "this plugin.h",
+        library, plugin->version, OPTEST_PLUGIN_VERSION);
+  }
+  if (plugin->run == nullptr) throw Error("{}: its optest_plugin has no run function", library);
+  return *plugin;
+}
+
+DLDataType dlpack_type(const std::string& name) {
+  const DType dtype = parse_dtype(name);
+  uint8_t code = is_signed(dtype) ? kDLInt : kDLUInt;
+  if (is_float(dtype)) code = dtype == DType::kBFloat16 ? kDLBfloat : kDLFloat;
+  if (dtype == DType::kBool) code = OPTEST_DL_BOOL;
+  return {code, static_cast<uint8_t>(8 * size_of(dtype)), 1};
+}
+
+// A message as an OptestCall, which points into both this and the message.
+class UnpackedCall {
+ public:
+  UnpackedCall(const Json& message, std::byte* arena, int device) : arena_(arena) {
+    for (const Json& input : message.at("inputs")) inputs_.push_back(tensor(input));
+    for (const Json& entry : message.at("attributes"))
+      pointers_.push_back(&attributes_.emplace_back(attribute(entry)));
+    const Json& hints = message.at("tiling");
+    tiling_ = {count(hints.at("view")), keep(hints.at("view")), count(hints.at("tile")),
+               keep(hints.at("tile")),  hints.at("cores"),      hints.at("split_k")};
+    call = {.op = text(message.at("op")),
+            .input_count = count(message.at("inputs")),
+            .inputs = inputs_.data(),
+            .output = tensor(message.at("output")),
+            .attribute_count = count(message.at("attributes")),
+            .attributes = pointers_.data(),
+            .tiling = &tiling_,
+            .device = device,
+            .device_seconds = -1};
+  }
+
+  OptestCall call{};
+
+ private:
+  static int32_t count(const Json& list) { return static_cast<int32_t>(list.size()); }
+  static const char* text(const Json& value) { return value.get_ref<const std::string&>().c_str(); }
+  int64_t* keep(const Json& list) {
+    return lists_.emplace_back(list.get<std::vector<int64_t>>()).data();
+  }
+
+  DLTensor tensor(const Json& spec) {
+    DLTensor result{.device = {kDLCPU, 0}};
+    if (!spec.contains("begin")) return result;
+    result.dtype = dlpack_type(spec.at("dtype"));
+    result.data = arena_ + spec.at("begin").get<int64_t>() +
+                  spec.at("offset").get<int64_t>() * result.dtype.bits / 8;
+    result.ndim = count(spec.at("shape"));
+    result.shape = keep(spec.at("shape"));
+    result.strides = keep(spec.at("strides"));
+    return result;
+  }
+
+  OptestAttribute attribute(const Json& entry) {
+    const std::string kind = entry.at("value").begin().key();
+    const Json& value = entry.at("value").front();
+    OptestAttribute result{.name = text(entry.at("name")), .is_none = kind == "none" ? 1 : 0};
+    if (kind == "bool" || kind == "int" || kind == "ints") {
+      const Json single = kind == "bool" ? Json(value == true ? 1 : 0) : value;
+      const Json list = kind == "ints" ? value : Json::array({single});
+      result.count = count(list);
+      result.integers = keep(list);
+      if (list.size() == 1) result.real = list.front();
+    }
+    if (kind == "real") result.real = parse_double(text(value));
+    if (kind == "text" || kind == "dtype") result.text = text(value);
+    if (kind == "dtype") result.dtype = dlpack_type(value);
+    return result;
+  }
+
+  std::byte* arena_;
+  std::deque<std::vector<int64_t>> lists_;
+  std::vector<DLTensor> inputs_;
+  std::deque<OptestAttribute> attributes_;
+  std::vector<const OptestAttribute*> pointers_;
+  OptestTiling tiling_{};
+};
+
+Json run(const OptestPlugin& plugin, OptestCall& call, std::byte poison) {
+  constexpr int64_t kGuard = 256;
+  call.workspace_bytes = plugin.workspace_bytes != nullptr ? plugin.workspace_bytes(&call) : 0;
+  if (call.workspace_bytes > static_cast<size_t>(physical_memory_bytes())) {
+    return {{"status", "failed"},
+            {"message",
+             fmt::format("the plugin asks for {} bytes of workspace", call.workspace_bytes)}};
+  }
+  const auto storage = Storage::allocate(static_cast<int64_t>(call.workspace_bytes) + 2 * kGuard);
+  const std::span bytes(storage->data(), storage->size());
+  std::ranges::fill(bytes, poison);
+  call.workspace = &bytes[kGuard];
+
+  const int result = plugin.run(&call);
+
+  std::string message(call.error, strnlen(call.error, sizeof call.error));
+  Json reply = {
+      {"status", "ok"}, {"wrote_output", true}, {"had_workspace", call.workspace_bytes > 0}};
+  if (result != OPTEST_OK) {
+    const bool skips = result == OPTEST_UNSUPPORTED;
+    if (message.empty())
+      message = skips ? "the plugin does not support this call"
+                      : fmt::format("the plugin returned {}", result);
+    reply.update({{"status", skips ? "unsupported" : "raised"}, {"message", message}});
+  } else if (std::ranges::count(bytes.first(kGuard), poison) +
+                 std::ranges::count(bytes.last(kGuard), poison) !=
+             2 * kGuard) {
+    reply.update({{"status", "failed"}, {"message", "the kernel wrote outside its workspace"}});
+  }
+  if (call.device_seconds >= 0) reply["seconds"] = call.device_seconds;
+  return reply;
+}
+
+class Channel {
+ public:
+  // Null once the parent has gone.
+  Json receive() {
+    std::string line;
+    for (int c = 0; (c = std::fgetc(in_)) != '\n';) {
+      if (c == EOF) return {};
+      line += static_cast<char>(c);
+    }
+    return Json::parse(line);
+  }
+
+  static void send(const Json& reply) {
+    std::fflush(nullptr);  // What the kernel printed belongs to this call.
+    dprintf(kWorkerChannel, "%s\n",
+            reply.dump(-1, ' ', false, Json::error_handler_t::replace).c_str());
+  }
+
+ private:
+  std::FILE* in_ = fdopen(kWorkerChannel, "r");
+};
+
+void serve(Channel& channel) {
+  const Json greeting = channel.receive();
+  const OptestPlugin& plugin = load_plugin(greeting.at("library"));
+  Channel::send({{"status", "ok"}});
+  void* arena = nullptr;
+  size_t mapped = 0;
+  for (Json message; !(message = channel.receive()).is_null();) {
+    if (const size_t size = message.at("arena_bytes"); size != mapped) {
+      if (arena != nullptr) munmap(arena, mapped);
+      arena = mmap(nullptr, mapped = size, PROT_READ | PROT_WRITE, MAP_SHARED, kWorkerArena, 0);
+      if (arena == MAP_FAILED) throw Error("the worker can't map {} bytes of tensors", size);
+    }
+    UnpackedCall unpacked(message, static_cast<std::byte*>(arena), greeting.at("device"));
+    Channel::send(
+        run(plugin, unpacked.call, static_cast<std::byte>(message.at("poison").get<int>())));
+  }
+}
+
+}  // namespace
+}  // namespace optest
+
+// NOLINTNEXTLINE(bugprone-exception-escape): an exception of the plugin's should abort, as it would
+// anywhere.
+int main() {
+  if (fcntl(optest::kWorkerChannel, F_SETFD, FD_CLOEXEC) != 0) {
+    std::fputs("run-op-test starts this program itself, for --backend plugin:LIB.so\n", stderr);
+    return 2;
+  }
+  std::setvbuf(stdout, nullptr, _IOLBF, 0);  // so that a crash loses no line
+  optest::Channel channel;
+  try {
+    optest::serve(channel);
+  } catch (const optest::Error& error) {
+    optest::Channel::send({{"status", "invalid"}, {"message", error.what()}});
+    return 2;
+  }
+  return 0;
+}

@@ -1,0 +1,77 @@
+"""assert_correct, which hands its tensors to `run-op-test compare`."""
+
+from __future__ import annotations
+
+import inspect
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ._operators import Operator
+
+
+def find_program() -> str:
+    """$OPTEST_PROGRAM, the build of the checkout that holds this file, or one on the PATH."""
+    built = Path(__file__).resolve().parent / "../../../build/bin/run-op-test"
+    found = shutil.which(
+        os.environ.get("OPTEST_PROGRAM") or (built if built.exists() else "run-op-test")
+    )
+    if found is None:
+        raise FileNotFoundError("run-op-test is not on the PATH; $OPTEST_PROGRAM can name it")
+    return str(found)
+
+
+def attribute_text(value: Any) -> str:
+    if isinstance(value, (tuple, list)):
+        return ",".join(map(str, value))
+    return str(getattr(value, "__name__", value)).replace("torch.", "")
+
+
+def assert_correct(
+    op: str | Operator, inputs: Sequence[Any], output: Any, **attributes: Any
+) -> None:
+    """Raises AssertionError, with the message of `compare`, unless `output` is right for `inputs`.
+
+    Tensors are NumPy arrays or torch tensors, and None leaves an optional input out. The keyword
+    `contract` takes a preset or a file. A call that is itself illegal raises ValueError.
+    """
+    __tracebackhide__ = True  # pytest then points at the caller
+    import numpy as np
+
+    from ._tensors import type_and_bits
+
+    command = [find_program(), "compare", "--op", op if isinstance(op, str) else op.name]
+    if isinstance(op, Operator):
+        command += ["--ops", inspect.getfile(op.reference), "--python", sys.executable]
+    if "contract" in attributes:
+        command += ["--contract", str(attributes.pop("contract"))]
+    for name, value in attributes.items():
+        command += ["--attr", f"{name}={attribute_text(value)}"]
+    with tempfile.TemporaryDirectory() as folder:
+        tensors = [*(inputs if isinstance(inputs, (list, tuple)) else [inputs]), output]
+        for i, tensor in enumerate(tensors):
+            path = Path(folder) / f"{i}.npy"
+            if tensor is not None:
+                np.save(path, type_and_bits(tensor)[1])
+            command += [
+                "--input" if i + 1 < len(tensors) else "--output",
+                "none" if tensor is None else str(path),
+            ]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+
+    # The files are gone, so the command that would replay them is left out.
+    lines = [line for line in done.stdout.splitlines()[:-1] if not line.startswith("  replay: ")]
+    if done.returncode == 1:
+        raise AssertionError("\n".join(lines))
+    if done.returncode != 0:
+        errors = [line for line in done.stderr.splitlines() if not line.startswith("note: ")]
+        message = "\n".join(lines + errors)
+        wrong_output = f"{path}: holds"
+        if wrong_output in message:
+            raise AssertionError(message.replace(f"error: {wrong_output}", "the output is"))
+        raise ValueError(message)

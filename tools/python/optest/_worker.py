@@ -1,0 +1,76 @@
+"""The worker process: loads what the greeting names, then answers calls."""
+
+from __future__ import annotations
+
+import faulthandler
+import importlib.machinery
+import importlib.util
+import json
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from types import ModuleType
+from typing import BinaryIO
+
+from ._protocol import ARENA, CHANNEL, Message, Reply, explain
+
+
+def load_module(file: str) -> ModuleType:
+    """As `python FILE` would find its neighbours, but without running its main block."""
+    path = Path(file).resolve()
+    sys.path.insert(0, str(path.parent))
+    sys.argv = [file]
+    name = path.stem if path.stem not in sys.modules else f"{path.stem}_under_test"
+    loader = importlib.machinery.SourceFileLoader(name, str(path))
+    module = importlib.util.module_from_spec(importlib.machinery.ModuleSpec(name, loader))
+    module.__file__ = str(path)
+    sys.modules[name] = module
+    # From the source itself: cached bytecode misses an edit made within the same second.
+    exec(loader.source_to_code(path.read_bytes(), str(path)), vars(module))
+    return module
+
+
+def start(greeting: Message) -> tuple[Callable[[Message], Message], Message]:
+    """What answers calls, and the reply to the greeting."""
+    # Imported here, so that a missing NumPy is reported like any other missing module.
+    from . import _kernels, _references
+
+    task, argument, index = greeting["task"], greeting["argument"], greeting["device"]
+    if task == "operators":
+        references = _references.References(load_module(argument))
+        return references.answer, {"operators": references.describe()}
+    if task == "torch":
+        from . import _torch_kernels
+
+        return _kernels.Kernels(_torch_kernels.KERNELS, "PyTorch", argument, index).answer, {}
+    namespace = vars(load_module(argument))
+    return _kernels.Kernels(namespace, argument, namespace.get("OPTEST_DEVICE"), index).answer, {}
+
+
+def serve(channel: BinaryIO, greeting: Message) -> None:
+    def send(reply: Message) -> None:
+        line = json.dumps({"status": "ok", **reply}, ensure_ascii=False) + "\n"
+        replies.write(line.encode(errors="replace"))
+        replies.flush()
+
+    replies = os.fdopen(CHANNEL, "wb", closefd=False)
+    for descriptor in (CHANNEL, ARENA):
+        os.set_inheritable(descriptor, False)
+    faulthandler.enable(all_threads=False)
+    try:
+        answer, welcome = start(greeting)
+    except Reply as reply:
+        return send(reply.message)
+    except BaseException as error:
+        message = f"can't load {greeting['argument']}: {explain(error)}"
+        if isinstance(error, ImportError):
+            message += f"\ninstall it for {sys.executable}, or choose another with --python"
+        return send({"status": "invalid", "message": message})
+
+    send(welcome)
+    for line in channel:
+        try:
+            send(answer(json.loads(line)))
+        except Reply as reply:
+            send(reply.message)
