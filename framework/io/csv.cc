@@ -23,7 +23,9 @@ std::string take_cell(std::string_view& text, char separator, int line) {
     } else if (!quoted && (c == '\n' || (c == separator && depth <= 0))) {
       break;
     } else {
-      if (!quoted) depth += static_cast<int>(c == '[') - static_cast<int>(c == ']');
+      if (!quoted && (c == '[' || c == ']') && trim(cell + c).starts_with('[')) {
+        depth += c == '[' ? 1 : -1;
+      }
       cell += c;
     }
   }

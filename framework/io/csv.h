@@ -12,7 +12,8 @@ struct CsvRow {
 };
 
 // RFC 4180, leniently: rows may be short, cells are trimmed and blank rows dropped. A separator
-// inside brackets does not split an unquoted cell. Throws Error for a quote that never closes.
+// inside the brackets of an unquoted list splits nothing. Throws Error for a quote that never
+// closes.
 std::vector<CsvRow> parse_csv(std::string_view text, char separator);
 
 }  // namespace optest

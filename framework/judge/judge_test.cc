@@ -120,6 +120,10 @@ TEST(Contracts, DefaultAllowsAndReportsFlushingButIeeeDoesNot) {
   EXPECT_TRUE(flushed.passed());
   EXPECT_EQ(flushed.counts.flushed, 2);
   EXPECT_EQ(verdict_of("mul", kFloat32, inputs, {0, 0}, preset("ieee")).counts.wrong, 2);
+  // Zero is within 3 ULP of 2^-148, but is a flush and not an error of 2 ULP.
+  const Verdict tiny = verdict_of("exp2", kFloat32, {{-148}}, {0});
+  EXPECT_EQ(tiny.counts.flushed, 1);
+  EXPECT_EQ(tiny.metrics.limit_used, 0);
   EXPECT_TRUE(passes("gt", kFloat32, {{0x1p-130}, {0}}, {0}));
   EXPECT_FALSE(passes("mul", kFloat16, {{0x1p-20}, {1}}, {0}));
   EXPECT_TRUE(passes("mul", kFloat16, {{0x1p-20}, {1}}, {0}, {.flush_float16 = true}));

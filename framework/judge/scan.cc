@@ -48,6 +48,7 @@ class Scanner {
     const Vector zero = hn::Zero(kDoubles);
     const Mask any_sign = hn::FirstN(kDoubles, limit_.signed_zero ? 0 : kLanes);
     const Mask any_rounding = hn::FirstN(kDoubles, limit_.correctly_rounded ? 0 : kLanes);
+    const Vector flushed_below = limit_.may_flush ? least_binade : zero;
     Vector record = splat(state_.worst_share);
 
     Vector error_sum = zero, reference_sum = zero, error_squares = zero, reference_squares = zero;
@@ -79,7 +80,11 @@ class Scanner {
 
       if (HWY_UNLIKELY(
               !hn::AllTrue(kDoubles, hn::And(sound, hn::Le(error, hn::Mul(allowed, record)))))) {
-        const Mask passed = hn::And(sound, hn::Le(error, allowed));
+        // A subnormal that was flushed to zero may be within its limit by chance, and would then
+        // pass for the kernel's worst error. The rules for single elements count it as flushed.
+        const Mask vanished = hn::And(hn::And(hn::Eq(y, zero), hn::Lt(magnitude, flushed_below)),
+                                      hn::Gt(error, hn::Mul(ulp, splat(0.5))));
+        const Mask passed = hn::AndNot(vanished, hn::And(sound, hn::Le(error, allowed)));
         note_exceptions(i, y, r, passed, hn::IfThenElseZero(passed, error), allowed);
         record = splat(state_.worst_share);
         y = hn::IfThenElseZero(passed, y);

@@ -26,7 +26,7 @@ struct Counts {
   int64_t wrong = 0;
   int64_t wrong_class = 0;  // of the wrong: NaN, infinity or finite in place of another
   int64_t unrefined = 0;    // of the wrong: failed a first limit after the case had already failed
-  int64_t flushed = 0;      // passed only because the contract allows flushing
+  int64_t flushed = 0;      // passed as a flushed subnormal, which the contract allows
   int64_t unjudged = 0;
 };
 

@@ -140,7 +140,7 @@ TEST(Pypto, TakesTablesAsTheyAreSavedAndKeepsRepeatedNames) {
       "\xEF\xBB\xBF"
       "Our abs "
       "cases\r\n\r\nOutput_DType;output_shape;input_dtype;INPUT_SHAPE;case_name;tile_shape\r\n"
-      "fp32;[2, 3];fp32;[2, 3];a\n;;;\nfp32;[2, 3];fp32;[2, 3];a\r\nfp32;[2, 3];fp32;[2, x];b\n",
+      "fp32;[2, 3];fp32;[2, 3];a\n;;;\nfp32;[2, 3];fp32;[2, 3];a\r\nfp32;[2, 3];fp32;[2, x];b[\n",
       "Abs.csv");
   ASSERT_EQ(suite.cases.size(), 2);
   EXPECT_EQ(suite.cases[1].name, "abs/float32/2x3/a/2");
