@@ -90,8 +90,9 @@ TEST(Kernels, EveryOperatorAndTypeHasACase) {
                checked_signature(test).data_type() == dtype;
       });
     };
-    for (const DType dtype : op->dtypes)
+    for (const DType dtype : op->dtypes) {
       EXPECT_TRUE(has_case(dtype)) << op->name << " " << name_of(dtype);
+    }
   }
 }
 

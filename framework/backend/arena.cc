@@ -12,8 +12,9 @@
 namespace optest {
 
 Arena::Arena() : descriptor_(memfd_create("optest-tensors", MFD_CLOEXEC | MFD_ALLOW_SEALING)) {
-  if (descriptor_ < 0)
+  if (descriptor_ < 0) {
     throw Error("can't make shared memory: {}", std::generic_category().message(errno));
+  }
   // A worker that shortened it would have us die on our next access.
   fcntl(descriptor_, F_ADD_SEALS, F_SEAL_SHRINK);
 }
@@ -34,8 +35,9 @@ int64_t Arena::place(int64_t bytes) {
   void* memory = ftruncate(descriptor_, size) == 0
                      ? mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor_, 0)
                      : MAP_FAILED;
-  if (memory == MAP_FAILED)
+  if (memory == MAP_FAILED) {
     throw Error("can't share {} bytes: {}", used_, std::generic_category().message(errno));
+  }
   if (data_ != nullptr) munmap(data_, size_);
   data_ = static_cast<std::byte*>(memory);
   size_ = size;

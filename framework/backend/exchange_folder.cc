@@ -43,9 +43,10 @@ std::optional<Path> ExchangeFolder::find_output() const {
   for (const char* name :
        {"output.npy", "output.bin", "output.h5", "output.npz", "output.safetensors"}) {
     if (!fs::exists(path_ / name)) continue;
-    if (found)
+    if (found) {
       throw Error("{} holds both {} and {}; remove one", path_.string(), found->filename().string(),
                   name);
+    }
     found = path_ / name;
   }
   return found;

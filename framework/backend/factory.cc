@@ -20,8 +20,9 @@ std::string plugin_worker() {
   const Path own_folder = std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path();
   for (const Path& folder :
        {own_folder, Path(OPTEST_INSTALLED_PROGRAMS), Path(OPTEST_BUILT_PROGRAMS)}) {
-    if (std::filesystem::exists(folder / "optest-plugin-worker", ignored))
+    if (std::filesystem::exists(folder / "optest-plugin-worker", ignored)) {
       return folder / "optest-plugin-worker";
+    }
   }
   return "optest-plugin-worker";
 }
@@ -36,15 +37,18 @@ std::unique_ptr<Backend> make_backend(const std::string& spec, const BackendOpti
     return std::make_unique<NpuBackend>(
         load_chip(argument.empty() ? built_in_chips().front() : argument), options.tracing);
   }
-  if (argument.empty())
+  if (argument.empty()) {
     throw Error("the backend {} needs an argument, as in {}", spec, kExamples[kind]);
+  }
   if (kind == Kind::kFiles) return std::make_unique<FilesBackend>(argument);
-  if (kind == Kind::kTorch)
+  if (kind == Kind::kTorch) {
     return std::make_unique<WorkerBackend>(spec, start_python("torch", argument, options));
+  }
 
   map_file(argument);  // for the plain reason, if it can't be opened
-  if (kind == Kind::kPython)
+  if (kind == Kind::kPython) {
     return std::make_unique<WorkerBackend>(spec, start_python("kernels", argument, options));
+  }
   const Json greeting = {{"library", std::filesystem::absolute(argument).string()},
                          {"device", options.device.value_or(0)}};
   return std::make_unique<WorkerBackend>(

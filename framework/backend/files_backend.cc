@@ -23,19 +23,22 @@ Outcome FilesBackend::run(const Request& request) {
                    .wrote_output_itself = false};
   };
   const std::optional<Path> path = folder.find_output();
-  if (!path)
+  if (!path) {
     return failed(fmt::format("no output.npy, .bin, .h5, .npz or .safetensors in {}",
                               folder.path().string()));
-  if (const auto why = folder.staleness(request.call, *path))
+  }
+  if (const auto why = folder.staleness(request.call, *path)) {
     return failed(fmt::format("{}: {}", path->string(), *why));
+  }
 
   const TensorSpec& spec = request.call.output();
   TensorFile file{.path = *path, .dtype_hint = spec.dtype};
   if (path->extension() == ".bin") file.raw = spec;
   const Tensor stored = file.load().tensor;
-  if (stored.spec() != spec)
+  if (stored.spec() != spec) {
     throw Error("{}: holds {}, but the output is {}", path->string(), stored.spec().text(),
                 spec.text());
+  }
   request.output.assign(stored);
   return {.wrote_output_itself = false};
 }

@@ -30,8 +30,9 @@ void compute(Session& session, const char* task, const Call& call,
   message["task"] = task;
   for (const auto& [name, tensor] : results) message[name] = session.share(tensor);
   const Answer answer = session.ask(std::move(message));
-  if (answer.status != "ok")
+  if (answer.status != "ok") {
     throw Error("the {} of {} failed: {}", task, call.signature.op->name, answer.text());
+  }
   for (const auto& [name, tensor] : results) session.fetch(tensor);
 }
 
@@ -59,8 +60,9 @@ Operator operator_from(const Json& entry, const std::shared_ptr<Session>& sessio
             message["task"] = "shape";
             const Answer answer = session->ask(std::move(message));
             if (answer.status == "raised") throw Refusal(Cause::kShape, "{}", answer.message);
-            if (answer.status != "ok")
+            if (answer.status != "ok") {
               throw Error("the reference of {} failed: {}", signature.op->name, answer.text());
+            }
             return TensorSpec{signature.data_type(), answer.body.at("shape").get<Dims>()};
           },
       .reference =
@@ -81,10 +83,12 @@ Operator operator_from(const Json& entry, const std::shared_ptr<Session>& sessio
             compute(*session, "baseline", call, {{"output", output}});
           },
   };
-  for (const Json& input : entry.at("inputs"))
+  for (const Json& input : entry.at("inputs")) {
     op.inputs.push_back({.name = input.at("name"), .optional = input.at("optional")});
-  for (const Json& attribute : entry.at("attributes"))
+  }
+  for (const Json& attribute : entry.at("attributes")) {
     op.attributes.push_back(attribute_from(attribute));
+  }
   return op;
 }
 
@@ -94,8 +98,9 @@ void register_python_operators(const std::string& file, const BackendOptions& op
   const std::shared_ptr<Session> session = start_python("operators", file, options);
   for (const Json& entry : session->welcome().at("operators")) {
     Operator op = operator_from(entry, session);
-    if (Registry::global().contains(op.name))
+    if (Registry::global().contains(op.name)) {
       throw Error("{}: there is already an operator named {}", file, op.name);
+    }
     Registry::global().add(std::move(op));
   }
 }

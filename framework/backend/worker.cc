@@ -39,8 +39,9 @@ using Pair = std::array<int, 2>;
   const int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
   if (score >= 0) std::ignore = write(score, "1000", 4);
   // Out of the way first, as any of them may have the number that another is to get.
-  for (int* descriptor : {&channel, &arena, &printed, &failure})
+  for (int* descriptor : {&channel, &arena, &printed, &failure}) {
     *descriptor = fcntl(*descriptor, F_DUPFD_CLOEXEC, 10);
+  }
   dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
   dup2(printed, STDOUT_FILENO);
   dup2(printed, STDERR_FILENO);
@@ -73,8 +74,9 @@ Worker::Worker(const std::vector<std::string>& command, int arena_descriptor) {
                          pipe2(failure.data(), O_CLOEXEC) == 0;
   pid_ = connected ? fork() : -1;
   if (pid_ < 0) throw Error("can't start a worker: {}", std::generic_category().message(errno));
-  if (pid_ == 0)
+  if (pid_ == 0) {
     become_worker(argv.data(), parent, channel[1], arena_descriptor, printed[1], failure[1]);
+  }
 
   for (const int theirs : {channel[1], printed[1], failure[1]}) close(theirs);
   channel_ = channel[0];

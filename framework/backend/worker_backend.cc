@@ -7,8 +7,9 @@ namespace {
 
 Json tiling_json(const npu::Tiling& tiling) {
   Dims tile = tiling.tile;
-  if (const auto& cube = tiling.cube)
+  if (const auto& cube = tiling.cube) {
     tile = {cube->m.l0, cube->m.l1, cube->k.l0, cube->k.l1, cube->n.l0, cube->n.l1};
+  }
   return {
       {"view", tiling.view}, {"tile", tile}, {"cores", tiling.cores}, {"split_k", tiling.split_k}};
 }

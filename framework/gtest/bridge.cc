@@ -30,8 +30,9 @@ void add_test(const std::string& suite, std::string name, const Path& file, int 
 
 void report(const Case& test, const pb::CaseResult& result) {
   if (result.status() == pb::SKIPPED) GTEST_SKIP() << result.message();
-  if (result.status() != pb::PASSED)
+  if (result.status() != pb::PASSED) {
     ADD_FAILURE_AT(test.file.c_str(), test.line) << result_text(result);
+  }
   ::testing::Test::RecordProperty("limit_used",
                                   fmt::format("{:.3g}", result.accuracy().metrics().limit_used()));
 }

@@ -32,8 +32,9 @@ herr_t collect_dataset(hid_t group, const char* name, const H5L_info_t* link, vo
   if (link->type != H5L_TYPE_HARD) return 0;
   const hid_t object = H5Oopen(group, name, H5P_DEFAULT);
   if (object < 0) return -1;
-  if (H5Iget_type(object) == H5I_DATASET)
+  if (H5Iget_type(object) == H5I_DATASET) {
     static_cast<std::vector<std::string>*>(names)->emplace_back(name);
+  }
   return H5Oclose(object);
 }
 
@@ -171,15 +172,17 @@ LoadedTensor Hdf5Reader::read(const std::string& name, const std::optional<DType
 
 std::optional<std::string> Hdf5Reader::attribute(const std::string& group,
                                                  const std::string& name) const {
-  if (H5Aexists_by_name(*file_, group_path(group), name.c_str(), H5P_DEFAULT) <= 0)
+  if (H5Aexists_by_name(*file_, group_path(group), name.c_str(), H5P_DEFAULT) <= 0) {
     return std::nullopt;
+  }
   const std::string failure = fmt::format("its attribute '{}' is not one string", name);
   const Hdf5Handle handle(
       H5Aopen_by_name(*file_, group_path(group), name.c_str(), H5P_DEFAULT, H5P_DEFAULT), failure);
   const Hdf5Handle type(H5Aget_type(*handle), failure);
   const Hdf5Handle space(H5Aget_space(*handle), failure);
-  if (H5Tget_class(*type) != H5T_STRING || H5Sget_simple_extent_npoints(*space) != 1)
+  if (H5Tget_class(*type) != H5T_STRING || H5Sget_simple_extent_npoints(*space) != 1) {
     throw Error("{}", failure);
+  }
   if (H5Tis_variable_str(*type) <= 0) {
     std::string text(H5Tget_size(*type), '\0');
     if (H5Aread(*handle, *type, text.data()) < 0) throw Error("{}", failure);
@@ -206,8 +209,9 @@ void Hdf5Writer::write(const std::string& name, const Tensor& tensor) {
   const Hdf5Handle dataset(
       H5Dcreate2(*file_, name.c_str(), *type, *space, *links, H5P_DEFAULT, H5P_DEFAULT), failure);
   const Tensor dense = tensor.layout().is_dense() ? tensor : tensor.clone();
-  if (H5Dwrite(*dataset, *type, H5S_ALL, H5S_ALL, H5P_DEFAULT, dense.data()) < 0)
+  if (H5Dwrite(*dataset, *type, H5S_ALL, H5S_ALL, H5P_DEFAULT, dense.data()) < 0) {
     throw Error("{}", failure);
+  }
 }
 
 void Hdf5Writer::set_attribute(const std::string& group, const std::string& name,
@@ -221,8 +225,9 @@ void Hdf5Writer::set_attribute(const std::string& group, const std::string& name
                                             H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT),
                           failure);
   const char* characters = value.c_str();
-  if (H5Awrite(*handle, *type, static_cast<const void*>(&characters)) < 0)
+  if (H5Awrite(*handle, *type, static_cast<const void*>(&characters)) < 0) {
     throw Error("{}", failure);
+  }
 }
 
 void Hdf5Writer::flush() {

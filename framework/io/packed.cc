@@ -13,8 +13,9 @@ Tensor view_packed(const std::shared_ptr<Storage>& storage, int64_t offset, int6
   if (spec.rank() > kMaxRank) throw Error("has rank {}; the limit is {}", spec.rank(), kMaxRank);
   const int64_t width = size_of(spec.dtype);
   const int64_t needed = checked_mul(spec.size(), width);
-  if (size != needed)
+  if (size != needed) {
     throw Error("holds {} bytes of data, but {} needs {}", size, spec.text(), needed);
+  }
   if (offset % width == 0) {
     return {storage, spec.dtype, {spec.shape, dense_strides(spec.shape), offset / width}};
   }
@@ -47,8 +48,9 @@ std::string choose_name(const std::vector<std::string>& names, const std::string
   if (names.empty()) throw Error("holds no tensor");
   if (wanted.empty() && names.size() == 1) return names.front();
   if (wanted.empty()) throw Error("holds several tensors; add :NAME, one of {}", join(names, ", "));
-  if (std::ranges::count(names, wanted) == 0)
+  if (std::ranges::count(names, wanted) == 0) {
     throw Error("{}", unknown_name("tensor", wanted, names));
+  }
   return wanted;
 }
 

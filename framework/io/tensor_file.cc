@@ -118,8 +118,9 @@ LoadedTensor TensorFile::load() const {
 }
 
 TensorSpec TensorFile::spec() const {
-  if (raw || format_of_file(*this, map_file(path)->text()) != Format::kHdf5)
+  if (raw || format_of_file(*this, map_file(path)->text()) != Format::kHdf5) {
     return load().tensor.spec();
+  }
   return naming(path, [&] { return Hdf5Reader(path).spec(name, dtype_hint); });
 }
 

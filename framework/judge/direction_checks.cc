@@ -29,7 +29,8 @@ Check check_bias(const Reference& reference, const Tensor& golden, const Tensor&
         const double y = pairs.results[0][i];
         const double ulp = ulp_at(r, format);
         const double extra = limit.absolute + (pairs.slack.empty() ? 0 : pairs.slack[i]);
-        const bool counted = std::isfinite(y - r) && extra < ulp / 8 &&
+        // One that is further off passed on a second look, with a wider slack than this.
+        const bool counted = std::abs(y - r) <= limit.ulps * ulp + extra && extra < ulp / 8 &&
                              std::abs(r) >= power_of_two(format.min_exponent);
         if (counted && seen.insert(r).second) {
           sum += (y - round_to_grid(r, format)) * std::copysign(1 / ulp, r);

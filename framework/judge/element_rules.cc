@@ -37,8 +37,9 @@ Fit fit_of(const Limit& limit, double got, const Alternative& candidate) {
   const bool from_flushed_inputs = candidate.kind == Alternative::Kind::kFlushed;
   const double expected = candidate.value;
   const double allowed = allowance(limit, expected, candidate.slack);
-  if (limit.may_flush && got == 0 && is_subnormal(limit.dtype, round_to(limit.dtype, expected)))
+  if (limit.may_flush && got == 0 && is_subnormal(limit.dtype, round_to(limit.dtype, expected))) {
     return Fit::kFlushed;
+  }
   if (within_limit(limit, got, expected, allowed, from_flushed_inputs || !limit.signed_zero)) {
     return from_flushed_inputs ? Fit::kFlushed : Fit::kWithinLimit;
   }

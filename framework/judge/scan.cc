@@ -164,8 +164,9 @@ class Scanner {
     Lanes shares;
     hn::StoreU(hn::Div(error, allowed), kDoubles, shares.data());
     for (int64_t lane = 0; lane < kLanes; ++lane) {
-      if ((settled >> lane & 1) == 0)
+      if ((settled >> lane & 1) == 0) {
         suspects_[suspect_count_++] = static_cast<int32_t>(first + lane);
+      }
       if (shares[lane] > state_.worst_share) {
         state_.worst_share = shares[lane];
         state_.worst_index = first + lane;
@@ -230,6 +231,7 @@ ErrorSums measure_block(DType dtype, std::span<const double> got,
   ScanState state{.worst_share = 1};
   std::vector<int32_t> suspects(got.size());
   scan_block(boundless, got, expected, {}, state, suspects.data());
+  state.sums.bias = state.sums.bias_count = 0;
   return state.sums;
 }
 

@@ -40,7 +40,8 @@ int64_t scan_block(const Limit& limit, std::span<const double> got,
                    std::span<const double> expected, std::span<const double> slack,
                    ScanState& state, int32_t* suspects);
 
-// Only the sums, of pairs that are all finite, whatever their errors.
+// Only the sums, of pairs that are all finite, whatever their errors. None counts toward the bias:
+// their limits are not known to be narrow.
 ErrorSums measure_block(DType dtype, std::span<const double> got, std::span<const double> expected);
 
 // A slack this large, or NaN, came from data that is not finite, and counts as none.

@@ -65,6 +65,17 @@ TEST(Products, Tf32FailsUnlessTheContractDeclaresIt) {
   EXPECT_TRUE(judge(call, tf32, {.tf32 = true}).passed());
 }
 
+TEST(Products, OneCancellingElementDoesNotSwayTheBias) {
+  // Row 0 is 2^20 + 1/32 - 2^20, where float32 rightly loses the 1/32: 128 ULP of bfloat16.
+  const Call call =
+      call_of("matmul", {Tensor::from(kBFloat16, {2, 3}, {0x1p20, 0x1p-5, -0x1p20, 1, 2, 3}),
+                         Tensor::from(kBFloat16, {3, 1}, {1, 1, 1})});
+  const Verdict verdict = judge(call, Tensor::from(kBFloat16, {2, 1}, {0, 6}), {});
+  EXPECT_TRUE(verdict.passed());
+  EXPECT_EQ(verdict.metrics.max_ulp, 128);
+  EXPECT_EQ(verdict.metrics.bias, 0);
+}
+
 TEST(Baselines, EachOperatorsPlainFloat32VersionPassesEveryMethod) {
   for (const char* op : {"exp", "lgamma", "gelu", "pow", "sum", "var", "softmax", "layer_norm",
                          "cumsum", "matmul"}) {

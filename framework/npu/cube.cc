@@ -37,8 +37,9 @@ struct Panel {
 
 void keep_ten_bits(std::vector<float>& values) {
   for (float& x : values) {
-    if (std::isfinite(x))
+    if (std::isfinite(x)) {
       x = std::bit_cast<float>((std::bit_cast<uint32_t>(x) + 0x1000) & ~0x1FFFU);
+    }
   }
 }
 

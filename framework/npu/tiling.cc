@@ -79,13 +79,14 @@ Dims clip_extents(const Dims& extents, const Dims& shape, const char* what) {
     throw TilingError("the {} {} needs one extent for each axis of {}", what, shape_text(extents),
                       shape_text(shape));
   }
-  Dims clipped = shape;
+  Dims clipped(shape.size());
   for (size_t axis = 0; axis < shape.size(); ++axis) {
+    clipped[axis] = std::max<int64_t>(shape[axis], 1);  // so that it stays a legal extent
     if (extents[axis] == -1) continue;
     if (extents[axis] < 1) {
       throw TilingError("the {} {} needs positive extents, or -1", what, shape_text(extents));
     }
-    clipped[axis] = std::min(extents[axis], std::max<int64_t>(shape[axis], 1));
+    clipped[axis] = std::min(extents[axis], clipped[axis]);
   }
   return clipped;
 }

@@ -40,8 +40,9 @@ pb::Report read_report(const Path& path) {
   } else {
     parsed = report.ParseFromString(read_bytes(path));
   }
-  if (!parsed || report.format_version() == 0)
+  if (!parsed || report.format_version() == 0) {
     throw Error("{}: is not a report, or is damaged", path.string());
+  }
   if (report.format_version() > kReportFormatVersion) {
     throw Error("{}: format version {} is from a later release; this one reads up to {}",
                 path.string(), report.format_version(), kReportFormatVersion);

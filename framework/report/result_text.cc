@@ -41,8 +41,9 @@ std::string pass_text(const pb::CaseResult& result) {
         fmt::format("{} modelled cycles, {} {:.0f}%", modelled.cycles(), io ? "IO" : "compute",
                     100 * (io ? modelled.io_efficiency() : modelled.compute_efficiency())));
   }
-  if (!result.message().empty())
+  if (!result.message().empty()) {
     parts.push_back(result.message().substr(0, result.message().find('\n')));
+  }
   return join(parts, "; ");
 }
 

@@ -18,8 +18,9 @@ bool admits(const Restriction& restriction, const TensorSpec& spec, const Placem
 bool admits(const Restriction& restriction, const Case& test, const Signature& signature) {
   if (restriction.unsupported) return false;
   if (test.inputs.empty()) return admits(restriction, signature.output, test.output);
-  if (restriction.dense_only && !test.output.layout_of(signature.output.shape).is_dense())
+  if (restriction.dense_only && !test.output.layout_of(signature.output.shape).is_dense()) {
     return false;
+  }
   for (size_t i = 0; i < test.inputs.size(); ++i) {
     if (!signature.has_input(i)) continue;
     // A bias or a weight has the rank that the operator gives it, whatever the kernel takes.

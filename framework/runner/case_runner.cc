@@ -74,8 +74,9 @@ class CaseRun {
   }
 
   void hand_over_illegal_call(Backend& backend, const Refusal& refusal) {
-    if (refusal.cause() == Cause::kOverlap)
+    if (refusal.cause() == Cause::kOverlap) {
       throw Unsupported("this illegal call can't be expressed to a backend");
+    }
     if (call_.inputs.empty()) {
       try {
         call_.signature = describe_call(*test_.op, test_.input_specs(), test_.attributes);
@@ -114,8 +115,9 @@ class CaseRun {
     const Method usual = options_.baseline != nullptr ? Method::kClassic : Method::kDynamic;
     judging_ = {options_.method.value_or(test_.method.value_or(usual)), test_.thresholds};
     judging_.golden = load_expected(test_, call_.output());
-    if (options_.baseline != nullptr && needs_baseline(judging_.method))
+    if (options_.baseline != nullptr && needs_baseline(judging_.method)) {
       judging_.baseline = run_baseline_backend();
+    }
   }
 
   void run_legal_call(Backend& backend) {
@@ -124,8 +126,9 @@ class CaseRun {
     for (int repeat = 0; repeat < repeats; ++repeat) {
       std::string problem = attempt(backend, kPoisons[repeat % kPoisons.size()], repeat == 0);
       if (problem.empty()) continue;
-      if (repeat > 0)
+      if (repeat > 0) {
         problem += fmt::format("\nthis was run {}; the same inputs passed before", repeat + 1);
+      }
       conclude(pb::FAILED, problem);
       return;
     }
@@ -181,8 +184,9 @@ class CaseRun {
             "{} outputs still hold the poison's bits: never written, or computed from it",
             untouched));
       }
-      if (const auto where = find_stray_write(output, poison))
+      if (const auto where = find_stray_write(output, poison)) {
         problems.push_back("the kernel wrote " + *where);
+      }
     }
     std::erase(problems, "");
     if (!problems.empty()) problems.push_back(outcome.message);
@@ -194,8 +198,9 @@ class CaseRun {
     // Another device's output has its own errors, so our limits stay with our reference.
     JudgeOptions theirs = judging_;
     theirs.method = Method::kStaticOnly;
-    if (judging_.method == Method::kStaticOnly)
+    if (judging_.method == Method::kStaticOnly) {
       return judge(call_, output, options_.contract, theirs);
+    }
     Verdict verdict =
         judge(call_, output, options_.contract, {judging_.method, {}, judging_.baseline});
     if (theirs.thresholds.empty()) return verdict;
@@ -209,8 +214,9 @@ class CaseRun {
   void record_outcome(const Outcome& outcome) {
     record_work(call_.signature, outcome.modelled, result_);
     if (outcome.device_seconds) result_.set_device_seconds(*outcome.device_seconds);
-    if (outcome.modelled && options_.trace != nullptr)
+    if (outcome.modelled && options_.trace != nullptr) {
       options_.trace->add(test_.name, *outcome.modelled);
+    }
     for (const std::string& check : outcome.checks) result_.add_checks(check);
     if (!outcome.wrote_output_itself) return;
     if (!test_.in_place) result_.add_checks("poisoned_output");

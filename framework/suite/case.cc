@@ -19,8 +19,9 @@ template <class Describe>
 std::string per_input(const Case& test, const std::string& usual, Describe describe) {
   std::vector<std::string> texts;
   texts.reserve(test.inputs.size());
-  for (const CaseInput& input : test.inputs)
+  for (const CaseInput& input : test.inputs) {
     texts.push_back(input.spec ? describe(input, *input.spec) : "none");
+  }
   while (!texts.empty() && texts.back() == "none") texts.pop_back();
 
   const auto says_nothing = [&](const std::string& text) {
@@ -101,8 +102,9 @@ void name_case(Case& test) {
   if (test.in_place) parts.emplace_back("in_place");
   add_tiling(test.tiling, parts);
   if (test.method) parts.emplace_back(kMethodNames[*test.method]);
-  if (test.expected_refusal)
+  if (test.expected_refusal) {
     parts.push_back(fmt::format("refuses={}", kCauseNames[*test.expected_refusal]));
+  }
   parts.push_back(test.label);
   std::erase(parts, "");
   test.name = join(parts, "/");

@@ -45,8 +45,9 @@ void CaseBuilder::pick_per_input(const char* field,
       throw Error("'{}' has {} entries; give one for all inputs, or one for each of the {}", text,
                   entries.size(), inputs);
     }
-    for (size_t i = 0; i < inputs; ++i)
+    for (size_t i = 0; i < inputs; ++i) {
       parse(i, entries[entries.size() == 1 ? 0 : i], entries.size() == 1);
+    }
   });
 }
 
@@ -82,8 +83,9 @@ Case CaseBuilder::start_case() {
        [&](const std::string& name) { test.op = &Registry::global()[name]; });
   pick(place_, "golden", message_.golden(), [&](const std::string& text) {
     std::vector<Case>& goldens = goldens_[{text, test.op}];
-    if (goldens.empty())
+    if (goldens.empty()) {
       goldens = read_goldens(TensorFile::parse(text, file_.parent_path()), test.op);
+    }
     test = goldens[chooser_->choose(static_cast<int>(goldens.size()))];
   });
   if (test.op == nullptr) place_.fail("op", 0, "is missing");
@@ -129,8 +131,9 @@ void CaseBuilder::read_inputs(Case& test, bool from_golden) {
   std::vector<bool> left_out;
   pick(place_, "shape", message_.shape(), [&](const std::string& text) {
     std::vector<std::string> entries = split(text, ',');
-    if (entries.size() == 1)
+    if (entries.size() == 1) {
       entries.resize(std::max(required, shapes.size()), std::string(entries[0]));
+    }
     shapes.resize(std::max(shapes.size(), entries.size()));
     for (size_t i = 0; i < entries.size(); ++i) {
       left_out.push_back(lowercase(entries[i]) == "none");

@@ -50,8 +50,9 @@ void read_case_file(const Path& path, std::string_view text, Suite& suite) {
     Place::Tree tree;
     try {
       const Place place = parse_text(piece, path.string(), file, tree);
-      for (int i = 0; i < file.case__size(); ++i)
+      for (int i = 0; i < file.case__size(); ++i) {
         expand(file.case_(i), place.child("case", i), path, suite);
+      }
     } catch (const Error& error) {
       suite.errors.emplace_back(error.what());
     }

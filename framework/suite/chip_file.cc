@@ -63,8 +63,9 @@ void add_instructions(const pb::Chip& message, const Place& place, npu::Chip& ch
 void set_figures(const pb::Chip& facts, const Place& place, npu::Chip& chip) {
   constexpr double kMost = 1 << 20;
   const auto positive = [&]<class T>(const char* field, T value) {
-    if (!(value > 0 && value <= kMost))
+    if (!(value > 0 && value <= kMost)) {
       place.fail(field, 0, fmt::format("must be given, and in (0, {}]", kMost));
+    }
     return value;
   };
   const auto kib = [&](const char* field, int value) {
@@ -82,8 +83,9 @@ void set_figures(const pb::Chip& facts, const Place& place, npu::Chip& chip) {
   const pb::DmaRates& dma = facts.dma_gib_per_s();
   chip.route_bytes_per_cycle = {dma.global_to_ub(),  dma.global_to_l1(), dma.ub_to_global(),
                                 dma.l0c_to_global(), dma.l1_to_l0a(),    dma.l1_to_l0b()};
-  for (double& rate : chip.route_bytes_per_cycle)
+  for (double& rate : chip.route_bytes_per_cycle) {
     rate = positive("dma_gib_per_s", rate) * 0x1p30 / hertz;
+  }
   chip.read_latency = facts.read_latency();
   chip.write_latency = facts.write_latency();
   chip.barrier_cycles = facts.barrier_cycles();
@@ -101,8 +103,9 @@ void read_chip(std::string_view text, const Path& path, pb::Chip& facts, ChipFil
   place.require_known_version(message.format_version());
   if (!message.base().empty()) {
     const BuiltIn* base = find_built_in(message.base());
-    if (base == nullptr)
+    if (base == nullptr) {
       place.fail("base", 0, unknown_name("chip", message.base(), built_in_chips()));
+    }
     read_chip(base->text, base->name, facts, result);
   }
   facts.MergeFrom(message);

@@ -16,8 +16,9 @@ constexpr Names<Ties, 3> kTiesNames{"rule for ties", {"first", "last", "any"}};
 
 template <class Clause>
 std::string reason_of(const Clause& clause, const Place& place) {
-  if (trim(clause.reason()).empty())
+  if (trim(clause.reason()).empty()) {
     place.fail("reason", 0, "is missing; every exception needs one");
+  }
   return clause.reason();
 }
 
@@ -45,8 +46,9 @@ void apply_device_rule(const pb::DeviceRule& rule, const Place& place, Contract&
     contract.accumulator =
         place.at("accumulator", 0, [&] { return kAccumulatorNames.parse(rule.accumulator()); });
   }
-  if (!rule.ties().empty())
+  if (!rule.ties().empty()) {
     contract.ties = place.at("ties", 0, [&] { return kTiesNames.parse(rule.ties()); });
+  }
 }
 
 OperatorLimit limit_from(const pb::OperatorLimit& clause, const Place& place) {
@@ -81,8 +83,9 @@ Contract read_contract(const pb::Contract& message, const Place& place, const st
   place.require_known_version(message.format_version());
   const std::optional<Contract> preset =
       Contract::preset(message.preset().empty() ? "default" : lowercase(message.preset()));
-  if (!preset)
+  if (!preset) {
     place.fail("preset", 0, unknown_name("preset", message.preset(), Contract::preset_names()));
+  }
   Contract contract = *preset;
   contract.name = message.name().empty() ? name : message.name();
   for (int i = 0; i < message.device_size(); ++i) {
@@ -106,8 +109,9 @@ Contract read_contract(const pb::Contract& message, const Place& place, const st
 }
 
 Contract load_contract(const std::string& preset_or_path) {
-  if (const std::optional<Contract> preset = Contract::preset(lowercase(preset_or_path)))
+  if (const std::optional<Contract> preset = Contract::preset(lowercase(preset_or_path))) {
     return *preset;
+  }
   const Path path = preset_or_path;
   if (!path.has_extension() && !path.has_parent_path() && !std::filesystem::exists(path)) {
     throw Error("{}", unknown_name("contract", preset_or_path, Contract::preset_names()));

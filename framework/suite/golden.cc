@@ -15,8 +15,9 @@ Case read_golden(const Hdf5Reader& file, const Path& path, const std::string& gr
                  const Operator* op) {
   Case test;
   const std::optional<std::string> named = file.attribute(group, "op");
-  if (!named && op == nullptr)
+  if (!named && op == nullptr) {
     throw Error("'/{}' has no attribute 'op', so the case must name one", group);
+  }
   test.op = op != nullptr ? op : &Registry::global()[named.value_or("")];
   for (const std::string& assignment :
        split(file.attribute(group, "attributes").value_or(""), ' ')) {

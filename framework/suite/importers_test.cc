@@ -8,8 +8,9 @@ namespace {
 using Doubles = std::vector<double>;
 
 Case only_case(const Suite& suite) {
-  if (suite.cases.size() != 1)
+  if (suite.cases.size() != 1) {
     throw Error("{}", suite.errors.empty() ? "not one case" : suite.errors[0]);
+  }
   return suite.cases[0];
 }
 

@@ -26,8 +26,9 @@ std::vector<Path> files_under(const Path& path) {
       files.push_back(entry.path());
     }
   }
-  if (files.empty())
+  if (files.empty()) {
     throw Error("{}: holds no case file ({})", path.string(), join(kExtensions, ", "));
+  }
   std::ranges::sort(files);
   return files;
 }
@@ -41,8 +42,9 @@ void read_file(const Path& path, Suite& suite) {
   } else {
     read_case_file(path, text, suite);
   }
-  if (suite.cases.size() + suite.errors.size() == found)
+  if (suite.cases.size() + suite.errors.size() == found) {
     throw Error("{}: holds no case", path.string());
+  }
 }
 
 // What a name leaves out.
@@ -57,8 +59,9 @@ std::string fine_print(const Case& test) {
   };
   for (const CaseInput& input : test.inputs) add_stored(input.stored);
   add_stored(test.expected);
-  for (const auto& [criterion, value] : test.thresholds)
+  for (const auto& [criterion, value] : test.thresholds) {
     text += fmt::format("{}{}", kCriterionNames[criterion], value);
+  }
   return text;
 }
 

@@ -30,8 +30,9 @@ std::string quote_enum_values(std::string_view text) {
             1;
     }
     while (is_word_character(c) && end < text.size() &&
-           (is_word_character(text[end]) || text[end] == '.'))
+           (is_word_character(text[end]) || text[end] == '.')) {
       ++end;
+    }
     const std::string_view token = text.substr(i, end - i);
     const bool capitals =
         c >= 'A' && c <= 'Z' && std::ranges::none_of(token, [](char x) { return x >= 'a'; });
@@ -49,8 +50,9 @@ const Operator& operator_of(const mlu::Node& node) {
   std::string name = node.op_name();
   if (name == "log") {
     const auto base = logarithms.find(node.log_param().log_base());
-    if (base == logarithms.end())
+    if (base == logarithms.end()) {
       throw Unsupported("the base {} is unknown", node.log_param().log_base());
+    }
     name = base->second;
   }
   // An operator with attributes would have them in a block that we don't read.
@@ -160,8 +162,9 @@ void read_expected(const mlu::Tensor& output, const Path& folder, Case& test) {
   const Tensor values = stored_values(output, spec.dtype, folder);
   const int64_t given = values.present() ? values.size() : 0;
   const bool strided = given == storage_length(test.output, spec.shape);
-  if (!strided && given != spec.size())
+  if (!strided && given != spec.size()) {
     throw Error("has {} expected values for {}", given, spec.text());
+  }
   if (given == 0) return;
   test.expected.tensor =
       values.with_layout(strided ? test.output.layout_of(spec.shape) : Layout::dense(spec.shape));
@@ -190,8 +193,9 @@ std::vector<StaticThreshold> thresholds_of(const mlu::Node& node) {
 void fill_case(const mlu::Node& node, const Place& place, Case& test) {
   const Path folder = test.file.parent_path();
   test.op = &operator_of(node);
-  if (node.output_size() != 1)
+  if (node.output_size() != 1) {
     place.fail("output", 0, fmt::format("{} has exactly one", test.op->name));
+  }
   for (int i = 0; i < node.input_size(); ++i) {
     test.inputs.push_back(place.at("input", i, [&] { return input_of(node.input(i), folder); }));
   }
@@ -216,8 +220,9 @@ bool is_mlu_ops_case(std::string_view text) {
        at = text.find("op_name", at + 1)) {
     const size_t line = text.rfind('\n', at) + 1;
     const bool commented = text.substr(line, at - line).find('#') != std::string_view::npos;
-    if (!commented && trim(text.substr(at + 7)).starts_with(':'))
+    if (!commented && trim(text.substr(at + 7)).starts_with(':')) {
       return text.find("case {") == std::string_view::npos;
+    }
   }
   return false;
 }

@@ -91,8 +91,9 @@ class RowReader {
     read_output();
     read_extra_columns();
     if (has("view_shape")) test_.tiling.view = cell("view_shape", parse_dims);
-    if (has("tile_shape"))
+    if (has("tile_shape")) {
       cell("tile_shape", [&](const std::string& text) { parse_tile(text, test_.tiling); });
+    }
     if (test_.tiling.view == Dims{-1}) test_.tiling.view.clear();
   }
 
@@ -118,8 +119,9 @@ class RowReader {
       if (entries.size() != 1 && entries.size() < test_.inputs.size()) {
         throw Error("has {} entries for {} inputs", entries.size(), test_.inputs.size());
       }
-      for (size_t i = 0; i < test_.inputs.size(); ++i)
+      for (size_t i = 0; i < test_.inputs.size(); ++i) {
         parse(test_.inputs[i], entries[entries.size() == 1 ? 0 : i]);
+      }
     });
   }
 
@@ -128,8 +130,9 @@ class RowReader {
   }
 
   static Arrangement parse_format(const std::string& text) {
-    if (lowercase(text) != "nd" && lowercase(text) != "nz")
+    if (lowercase(text) != "nd" && lowercase(text) != "nz") {
       throw Unsupported("the format {} is not supported", text);
+    }
     return lowercase(text) == "nz" ? Arrangement::kFractal : Arrangement::kDense;
   }
 
@@ -138,8 +141,9 @@ class RowReader {
         kOperatorNames.contains(operation_) ? kOperatorNames.at(operation_) : operation_;
     if (name == "log" && has("base") && lowercase(row_.at("base")) != "e") name += row_.at("base");
     const Registry& registry = Registry::global();
-    if (!registry.contains(name))
+    if (!registry.contains(name)) {
       throw Unsupported("PyPTO's operator {} has no counterpart here", operation_);
+    }
     test_.op = &registry[name];
     if (!test_.op->attributes.empty() && std::ranges::count(kKnownColumns, operation_) == 0) {
       throw Unsupported("the columns that give {} its attributes are not known", name);
@@ -188,8 +192,9 @@ class RowReader {
   CaseInput scalar_operand(const std::string& column) {
     const DType dtype = spec_of(test_.inputs.at(0)).dtype;
     const Number value = cell(column, parse_bound);
-    if (!value.fits(dtype))
+    if (!value.fits(dtype)) {
       throw Unsupported("the scalar {} is not a value of {}", value.text(), name_of(dtype));
+    }
     return {.spec = TensorSpec{dtype, {}}, .pattern = Pattern::constant(value)};
   }
 
@@ -215,8 +220,9 @@ class RowReader {
   void read_cast() {
     test_.attributes["to"] = name_of(output_.dtype);
     const int64_t mode = has("mode") ? cell("mode", parse_int) : 0;
-    if (mode < 0 || mode > std::ssize(kRoundingNames.spellings))
+    if (mode < 0 || mode > std::ssize(kRoundingNames.spellings)) {
       throw Error("mode: {} is not 0 to 6", mode);
+    }
     if (mode > 0) test_.attributes["rounding"] = kRoundingNames.spellings[mode - 1];
   }
 
@@ -227,19 +233,22 @@ class RowReader {
     // With only an upper bound, a table may give it as the second input or as the third.
     const auto bound = [&](const std::string& side, size_t input, int64_t as_scalar,
                            int64_t as_tensor) {
-      if (type == as_scalar || (type <= 2 && has(side + "_dtype")))
+      if (type == as_scalar || (type <= 2 && has(side + "_dtype"))) {
         return scalar_operand(side + "_value");
+      }
       if (type > 2 && type != as_tensor) return CaseInput{};
-      if (given.size() <= (type == as_tensor ? 1 : input))
+      if (given.size() <= (type == as_tensor ? 1 : input)) {
         throw Error("input_shape: lacks the {} bound", side);
+      }
       return given[std::min(input, given.size() - 1)];
     };
     test_.inputs = {given.at(0), bound("min", 1, 7, 5), bound("max", 2, 8, 4)};
   }
 
   void read_uniform() {
-    if (has("rounds") && cell("rounds", parse_int) != 10)
+    if (has("rounds") && cell("rounds", parse_int) != 10) {
       throw Unsupported("only Philox with 10 rounds is defined");
+    }
     test_.attributes = {{"shape", shape_text(output_.shape)},
                         {"dtype", std::string(name_of(output_.dtype))},
                         {"key", std::to_string(cell("key", parse_uint))},
@@ -249,8 +258,9 @@ class RowReader {
 
   void read_matmul() {
     for (const char* epilogue : {"fixpipe_info", "l0c2l1_info"}) {
-      if (has(epilogue) && row_.at(epilogue) != "{}")
+      if (has(epilogue) && row_.at(epilogue) != "{}") {
         throw Unsupported("{} asks for a fused epilogue", epilogue);
+      }
     }
     test_.attributes["out_dtype"] = name_of(output_.dtype);
     if (has("input_trans")) {
@@ -262,8 +272,9 @@ class RowReader {
       });
     }
     if (has("enableksplit") && cell("enableksplit", parse_bool)) test_.tiling.split_k = -1;
-    if (has("bias_info") && row_.at("bias_info") != "{}")
+    if (has("bias_info") && row_.at("bias_info") != "{}") {
       test_.inputs.push_back(cell("bias_info", parse_bias));
+    }
   }
 
   static CaseInput parse_bias(std::string text) {
@@ -273,8 +284,9 @@ class RowReader {
       const std::vector<std::string> pair = split(entry, ':');
       if (pair.size() == 2) info[lowercase(pair[0])] = pair[1];
     }
-    if (!info.contains("bias_shape") || !info.contains("bias_dtype"))
+    if (!info.contains("bias_shape") || !info.contains("bias_dtype")) {
       throw Error("needs bias_shape and bias_dtype");
+    }
     const TensorSpec spec{parse_type(info["bias_dtype"]), parse_shape(info["bias_shape"])};
     CaseInput bias{.spec = spec};
     if (info.contains("bias_range")) bias.pattern = parse_range(info["bias_range"], spec.dtype);

@@ -15,8 +15,9 @@ inline ::testing::AssertionResult mentions(const std::string& text, const std::s
 }
 
 inline ::testing::AssertionResult fails_with(const Summary& summary, const std::string& part) {
-  if (summary.status != "FAILED")
+  if (summary.status != "FAILED") {
     return ::testing::AssertionFailure() << summary.status << ": " << summary.message;
+  }
   return mentions(summary.message, part);
 }
 

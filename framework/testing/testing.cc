@@ -41,8 +41,9 @@ Suite load_text(const std::string& text, const std::string& file_name) {
 
 Case parse_case(const std::string& fields) {
   const Suite suite = load_text("case { " + fields + " }");
-  if (suite.cases.size() != 1)
+  if (suite.cases.size() != 1) {
     throw Error("{} cases; {}", suite.cases.size(), join(suite.errors, "; "));
+  }
   return suite.cases.front();
 }
 

@@ -51,8 +51,9 @@ Value quantise_lanes(const Operands& in) {
 
 TensorSpec infer_quantised(const Signature& signature) {
   const int64_t bits = signature.attributes.integer("num_bits");
-  if (bits < 2 || bits > 16)
+  if (bits < 2 || bits > 16) {
     throw Refusal(Cause::kAttribute, "num_bits={} is not in 2 to 16", bits);
+  }
   const TensorSpec& x = signature.input(0);
   if (x.rank() != 1 && x.rank() != 2 && x.rank() != 4) {
     throw Refusal(Cause::kShape, "x has rank {}, not 1, 2 or 4", x.rank());
@@ -96,8 +97,9 @@ const bool kFakeQuant = add({
         },
     .slack =
         [](const Block& block) {
-          for (size_t i = 0; i < block.size(); ++i)
+          for (size_t i = 0; i < block.size(); ++i) {
             block.y[i] = 8 * kRoundoff * (block.c[i] - block.b[i]);
+          }
         },
     .alternatives =
         [](const Suspect& s) {

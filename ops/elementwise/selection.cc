@@ -38,8 +38,9 @@ bool add_comparison(const char* name, const Kernel& kernel) {
             };
             // Random numbers are hardly ever equal.
             op.usual_data = [](const Signature& s, size_t input) {
-              if (!is_float(s.data_type()))
+              if (!is_float(s.data_type())) {
                 return Pattern::uniform(is_signed(s.data_type()) ? -3 : 0, 4);
+              }
               return Pattern{Pattern::Kind::kValues, input == 0 ? std::vector<Number>{1.5, -2, 0}
                                                                 : std::vector<Number>{1.5, 0}};
             };

@@ -91,8 +91,9 @@ CubePlan::CubePlan(const Launch& launch, const Problem& problem) {
   l0b = fit(Space::kL0B, checked_mul(tile.k.l0, npu::Tile::padded_pitch(dtype, tile.n.l0)), 0, 2);
   l0c = fit(Space::kL0C,
             checked_mul(tile.m.l0, npu::Tile::padded_pitch(DType::kFloat32, tile.n.l0)), 0, 2);
-  if (launch.inputs[2].present())
+  if (launch.inputs[2].present()) {
     l1_bias.bytes = npu::Tile::padded_pitch(DType::kFloat32, tile.n.l0);
+  }
   l1_a.bytes = staged_bytes(dtype, tile.m.l1, tile.k.l1);
   l1_b.bytes = staged_bytes(dtype, tile.k.l1, tile.n.l1);
   // Four panels in flight hide the latency of global memory.

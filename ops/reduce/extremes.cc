@@ -89,8 +89,9 @@ bool add_position(const char* name, Op op) {
             Alternatives others = {
                 {.value = position_of(line, found.has_nan ? kNan : extreme_of(found, op), got)}};
             const double past_nan = position_of(line, extreme_of(found, op), got);
-            if (line.contract().max_ignores_nan && past_nan >= 0)
+            if (line.contract().max_ignores_nan && past_nan >= 0) {
               others.push_back({.value = past_nan});
+            }
             return others;
           },
       .kernel = [op](LineTiles& lines) { return first_position_kernel(lines, op); },

@@ -45,6 +45,7 @@ Global with_reduced_axes(const Global& output, const Dims& axes, size_t rank) {
 // A kept axis along which x is contiguous. Lines then run down the tile, side by side.
 std::optional<int64_t> contiguous_kept_axis(const Global& x, const Dims& axes) {
   constexpr int64_t kLeastColumns = 8;
+  if (axes.empty()) return std::nullopt;  // Lines of one element have no direction.
   for (int64_t axis = 0; axis < std::ssize(x.shape()); ++axis) {
     const bool kept = std::ranges::count(axes, axis) == 0;
     if (kept && x.layout().strides[axis] == 1 && x.shape()[axis] >= kLeastColumns) return axis;
@@ -93,8 +94,9 @@ Global fold_partly(const Launch& launch, const Global& x, const Dims& axes, Op c
   tiling.tile = npu::fill_extents(source.shape(), 2048);
   Dims shape = x.shape();
   const size_t kept = x.rank() - axes.size();
-  for (size_t i = kept; i < x.rank(); ++i)
+  for (size_t i = kept; i < x.rank(); ++i) {
     shape[order[i]] = ceil_div(shape[order[i]], tiling.tile[i]);
+  }
 
   Global partials = launch.device.workspace(npu::working_type(x.dtype()), shape);
   const Global target = partials.permute(order);

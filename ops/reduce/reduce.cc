@@ -140,8 +140,9 @@ void map_lines(const LineMap& map, const Call& call, const Contract& contract, c
       Alternatives others;
       for (const auto& [other, other_results] : again) {
         Estimate estimate;
-        if (!other->may_overflow())
+        if (!other->may_overflow()) {
           other_results(first + i, {&estimate.value, 1}, {&estimate.slack, 1});
+        }
         others.push_back(as_alternative(*other, estimate));
       }
       return others;

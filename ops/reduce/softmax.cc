@@ -74,8 +74,9 @@ const bool kSoftmax = add_line_map({
     .baseline =
         [](const PlainLine& line) {
           const PlainDenominator d(line.x);
-          for (size_t i = 0; i < line.x.size(); ++i)
+          for (size_t i = 0; i < line.x.size(); ++i) {
             line.y[i] = std::exp(line.x[i] - d.max) / d.sum;
+          }
         },
     .kernel =
         [](LineTiles& lines) {
@@ -101,8 +102,9 @@ const bool kLogSoftmax = add_line_map({
     .baseline =
         [](const PlainLine& line) {
           const PlainDenominator d(line.x);
-          for (size_t i = 0; i < line.x.size(); ++i)
+          for (size_t i = 0; i < line.x.size(); ++i) {
             line.y[i] = line.x[i] - d.max - std::log(d.sum);
+          }
         },
     .kernel =
         [](LineTiles& lines) {

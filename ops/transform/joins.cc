@@ -140,8 +140,9 @@ const bool kConcat = add({
           const std::vector<Box> boxes = concatenated_boxes(call.signature);
           std::vector<CopiedRegion> regions;
           regions.reserve(call.inputs.size());
-          for (size_t i = 0; i < call.inputs.size(); ++i)
+          for (size_t i = 0; i < call.inputs.size(); ++i) {
             regions.push_back({boxes[i], call.inputs[i]});
+          }
           return copied_reference(std::move(regions));
         },
     .kernel =

@@ -10,8 +10,9 @@ bool add(Operator op) {
   op.family = "transform";
   op.dtypes = all_types();
   op.rule = [](const Signature&) { return Rule::moved(); };
-  if (!op.work)
+  if (!op.work) {
     op.work = [](const Signature& signature) { return Work::touching_all(signature, 0); };
+  }
   return register_operator(std::move(op));
 }
 

@@ -99,8 +99,9 @@ TensorSpec infer_reshape(const Signature& signature) {
   const auto open = std::ranges::find(shape, -1);
   if (open != shape.end()) *open = 1;
   const bool legal = std::ranges::all_of(shape, [](int64_t extent) { return extent >= 0; });
-  if (legal && open != shape.end() && element_count(shape) > 0)
+  if (legal && open != shape.end() && element_count(shape) > 0) {
     *open = x.size() / element_count(shape);
+  }
   if (!legal || element_count(shape) != x.size()) {
     throw Refusal(Cause::kShape, "{} can't be reshaped to {}", shape_text(x.shape),
                   shape_text(asked));

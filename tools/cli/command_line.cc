@@ -126,8 +126,9 @@ std::vector<std::string> arguments_for(const CLI::App& app, std::span<char*> giv
   const bool named =
       !app.get_subcommands([&](const CLI::App* command) { return command->check_name(first); })
            .empty();
-  if (!named && first != "-h" && first != "--help" && first != "--version")
+  if (!named && first != "-h" && first != "--help" && first != "--version") {
     arguments.emplace_back("run");
+  }
   return arguments;
 }
 

@@ -23,8 +23,9 @@ void complete_from_output(Case& test, const Tensor& output, const std::optional<
   if (!test.op->inputs.empty()) return;
   for (const AttributeSpec& spec : test.op->attributes) {
     if (spec.name == "shape") test.attributes.try_emplace("shape", shape_text(output.shape()));
-    if (spec.name == "dtype")
+    if (spec.name == "dtype") {
       test.attributes.try_emplace("dtype", name_of(dtype.value_or(output.dtype())));
+    }
   }
 }
 
@@ -35,8 +36,9 @@ Path save_case(const std::string& wanted, const Case& test, const Call& call) {
   const Path golden = Path(file).replace_extension(".h5");
   write_golden(golden, call, test.attributes, compute_golden(call));
   std::string quoted;
-  for (const char c : golden.filename().string())
+  for (const char c : golden.filename().string()) {
     quoted += c == '"' || c == '\\' ? std::string{'\\', c} : std::string{c};
+  }
   write_file(file, fmt::format("case {{ golden: \"{}\" }}\n", quoted));
   return file;
 }
@@ -59,8 +61,9 @@ int compare_command(const CompareFlags& flags) {
   const std::optional<DType> dtype =
       flags.dtype ? std::optional(parse_dtype(*flags.dtype)) : std::nullopt;
   Case test{.op = &Registry::global()[flags.op]};
-  for (const std::string& attribute : flags.attributes)
+  for (const std::string& attribute : flags.attributes) {
     add_attribute_text(test.attributes, attribute);
+  }
 
   std::vector<Tensor> inputs;
   for (const std::string& text : flags.inputs) {
@@ -89,8 +92,9 @@ int compare_command(const CompareFlags& flags) {
   Console console(1, false);
   console.finished(result);
   try {
-    if (flags.save)
+    if (flags.save) {
       std::puts(printable("saved as " + save_case(*flags.save, test, call).string()).c_str());
+    }
   } catch (const Error& error) {
     console.error(error.what());
     report.add_errors(printable(error.what()));

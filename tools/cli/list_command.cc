@@ -49,8 +49,9 @@ int list_command(const ListFlags& flags) {
                           types_text(op->dtypes, true), rule_text(*op));
       continue;
     }
-    if (std::exchange(family, op->family) != op->family)
+    if (std::exchange(family, op->family) != op->family) {
       text += fmt::format("{}{}:\n", text.empty() ? "" : "\n", family);
+    }
     text += fmt::format("  {:<44}  {}\n", op->signature_text(), types_text(op->dtypes, false));
   }
   std::fputs(text.c_str(), stdout);

@@ -41,8 +41,9 @@ memory wrap(const DLTensor& tensor, memory::dims shape, int rank, bool transpose
   support_only(optest_element_count(&tensor) > 0, "no empty tensors");
   shape.insert(shape.begin(), std::max<int64_t>(std::max(rank, 1) - std::ssize(shape), 0), 1);
   memory::dims strides(shape.size(), 1);
-  for (size_t axis = shape.size() - 1; axis > 0; --axis)
+  for (size_t axis = shape.size() - 1; axis > 0; --axis) {
     strides[axis - 1] = strides[axis] * shape[axis];
+  }
   if (transposed) {
     std::iter_swap(shape.end() - 1, shape.end() - 2);
     std::iter_swap(strides.end() - 1, strides.end() - 2);
@@ -62,16 +63,18 @@ void execute(const typename Primitive::desc& description,
 
 void multiply(const OptestCall& call) {
   const int rank = call.output.ndim;
-  if (std::min(call.inputs[0].ndim, call.inputs[1].ndim) < 2)
+  if (std::min(call.inputs[0].ndim, call.inputs[1].ndim) < 2) {
     throw std::invalid_argument("needs matrices");
+  }
   const memory a = wrap(call.inputs[0], shape_of(call.inputs[0]), rank, flag(call, "transpose_a"));
   const memory b = wrap(call.inputs[1], shape_of(call.inputs[1]), rank, flag(call, "transpose_b"));
   const memory y = wrap(call.output, rank);
   std::unordered_map<int, memory> arguments = {
       {DNNL_ARG_SRC, a}, {DNNL_ARG_WEIGHTS, b}, {DNNL_ARG_DST, y}};
   memory::desc bias;
-  if (call.inputs[2].data != nullptr)
+  if (call.inputs[2].data != nullptr) {
     bias = (arguments[DNNL_ARG_BIAS] = wrap(call.inputs[2], rank)).get_desc();
+  }
   execute<dnnl::matmul>({a.get_desc(), b.get_desc(), bias, y.get_desc()}, arguments);
 }
 

@@ -21,8 +21,9 @@ constexpr int64_t kGroup = kSide * kSide;
 cl::Device find_device(size_t number) {
   std::vector<cl::Platform> platforms;
   cl_uint count = 0;
-  if (clGetPlatformIDs(0, nullptr, &count) == CL_SUCCESS && count > 0)
+  if (clGetPlatformIDs(0, nullptr, &count) == CL_SUCCESS && count > 0) {
     cl::Platform::get(&platforms);
+  }
   for (const cl::Platform& platform : platforms) {
     std::vector<cl::Device> devices;
     platform.getDevices(CL_DEVICE_TYPE_ALL, &devices);

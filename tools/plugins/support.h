@@ -32,8 +32,9 @@ inline int single_axis(const OptestCall& call) {
   const OptestAttribute& axis = *optest_attribute(&call, "axis");
   support_only(axis.count == 1, "only a single axis");
   const int rank = call.inputs[0].ndim;
-  if (axis.integers[0] < -rank || axis.integers[0] >= rank)
+  if (axis.integers[0] < -rank || axis.integers[0] >= rank) {
     throw std::invalid_argument("the axis is out of range");
+  }
   return static_cast<int>((axis.integers[0] + rank) % rank);
 }
 

@@ -10,6 +10,7 @@
 #include <cstdio>
 #include <deque>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "optest/backend/plugin.h"
 #include "optest/base/error.h"
@@ -22,10 +23,13 @@ namespace {
 
 using Json = nlohmann::json;
 
+constexpr DLTensor kAbsent{.device = {kDLCPU, 0}};
+
 const OptestPlugin& load_plugin(const std::string& library) {
   void* handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (handle == nullptr)
+  if (handle == nullptr) {
     throw Error("{}; a plugin is a shared library, built with -shared -fPIC", dlerror());
+  }
   const auto* plugin = static_cast<const OptestPlugin*>(dlsym(handle, "optest_plugin"));
   if (plugin == nullptr) {
     throw Error("{}: has no symbol optest_plugin; include optest/backend/plugin.h and define it",
@@ -54,8 +58,9 @@ class UnpackedCall {
  public:
   UnpackedCall(const Json& message, std::byte* arena, int device) : arena_(arena) {
     for (const Json& input : message.at("inputs")) inputs_.push_back(tensor(input));
-    for (const Json& entry : message.at("attributes"))
+    for (const Json& entry : message.at("attributes")) {
       pointers_.push_back(&attributes_.emplace_back(attribute(entry)));
+    }
     const Json& hints = message.at("tiling");
     tiling_ = {count(hints.at("view")), keep(hints.at("view")), count(hints.at("tile")),
                keep(hints.at("tile")),  hints.at("cores"),      hints.at("split_k")};
@@ -70,7 +75,7 @@ class UnpackedCall {
             .device_seconds = -1};
   }
 
-  OptestCall call{};
+  OptestCall call{.output = kAbsent};
 
  private:
   static int32_t count(const Json& list) { return static_cast<int32_t>(list.size()); }
@@ -80,7 +85,7 @@ class UnpackedCall {
   }
 
   DLTensor tensor(const Json& spec) {
-    DLTensor result{.device = {kDLCPU, 0}};
+    DLTensor result = kAbsent;
     if (!spec.contains("begin")) return result;
     result.dtype = dlpack_type(spec.at("dtype"));
     result.data = arena_ + spec.at("begin").get<int64_t>() +
@@ -119,7 +124,7 @@ class UnpackedCall {
 Json run(const OptestPlugin& plugin, OptestCall& call, std::byte poison) {
   constexpr int64_t kGuard = 256;
   call.workspace_bytes = plugin.workspace_bytes != nullptr ? plugin.workspace_bytes(&call) : 0;
-  if (call.workspace_bytes > static_cast<size_t>(physical_memory_bytes())) {
+  if (std::cmp_greater(call.workspace_bytes, physical_memory_bytes())) {
     return {{"status", "failed"},
             {"message",
              fmt::format("the plugin asks for {} bytes of workspace", call.workspace_bytes)}};
@@ -136,9 +141,10 @@ Json run(const OptestPlugin& plugin, OptestCall& call, std::byte poison) {
       {"status", "ok"}, {"wrote_output", true}, {"had_workspace", call.workspace_bytes > 0}};
   if (result != OPTEST_OK) {
     const bool skips = result == OPTEST_UNSUPPORTED;
-    if (message.empty())
+    if (message.empty()) {
       message = skips ? "the plugin does not support this call"
                       : fmt::format("the plugin returned {}", result);
+    }
     reply.update({{"status", skips ? "unsupported" : "raised"}, {"message", message}});
   } else if (std::ranges::count(bytes.first(kGuard), poison) +
                  std::ranges::count(bytes.last(kGuard), poison) !=
@@ -192,8 +198,8 @@ void serve(Channel& channel) {
 }  // namespace
 }  // namespace optest
 
-// NOLINTNEXTLINE(bugprone-exception-escape): an exception of the plugin's should abort, as it would
-// anywhere.
+// An exception of the plugin's should abort, as it would anywhere.
+// NOLINTNEXTLINE(bugprone-exception-escape)
 int main() {
   if (fcntl(optest::kWorkerChannel, F_SETFD, FD_CLOEXEC) != 0) {
     std::fputs("run-op-test starts this program itself, for --backend plugin:LIB.so\n", stderr);
