@@ -12,6 +12,7 @@
 namespace optest {
 namespace {
 
+// The steps of one case, which write their findings into its result.
 class CaseRun {
  public:
   CaseRun(const Case& test, const RunOptions& options, pb::CaseResult& result)
@@ -224,7 +225,6 @@ class CaseRun {
   }
 
   const Case& test_;
-
   const RunOptions& options_;
   pb::CaseResult& result_;
   Call call_;

@@ -51,8 +51,10 @@ const bool kSilu = add({
     .slack = [](double x) { return 0x1p-126 * std::abs(x); },
     .fast_math_slack = fast_exp_slack,
     // At minus infinity the formula gives NaN, and its limit is zero.
-    .alternatives =
-        [](const Suspect& x) { return Alternatives(std::isinf(x.a) && x.a < 0 ? 1 : 0); },
+    .alternatives = [](const Suspect& x) -> Alternatives {
+      if (std::isinf(x.a) && x.a < 0) return {{.value = 0}};
+      return {};
+    },
     .baseline = [](float x) { return x * plain_logistic(x); },
     .kernel = [](const Value& x) { return x * vector_math::sigmoid(x); },
 });
@@ -147,10 +149,10 @@ const bool kGelu = add({
     .rule = Rule::approximated(4),
     .reference = gelu_reference,
     .slack = [](double x) { return 8 * kRoundoff * std::abs(x); },
-    .alternatives =
-        [](const Suspect& x) {
-          return Alternatives(std::isinf(x.a) ? 1 : 0, Alternative::unjudged());
-        },
+    .alternatives = [](const Suspect& x) -> Alternatives {
+      if (std::isinf(x.a)) return {Alternative::unjudged()};
+      return {};
+    },
     .baseline = gelu_baseline,
     .kernel =
         [](const Operands& in) {

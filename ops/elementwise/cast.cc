@@ -94,8 +94,10 @@ const bool kCast = add({
     .reference = cast_floats,
     .integer_reference = cast_integers,
     // An infinite input did not overflow, so saturation may leave it as it is.
-    .alternatives =
-        [](const Suspect& x) { return Alternatives(std::isinf(x.a) ? 1 : 0, {.value = x.a}); },
+    .alternatives = [](const Suspect& x) -> Alternatives {
+      if (std::isinf(x.a)) return {{.value = x.a}};
+      return {};
+    },
     .kernel =
         [](const Operands& in) {
           const Cast cast(in.signature);

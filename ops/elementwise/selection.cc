@@ -61,7 +61,8 @@ double greater_of(double a, double b) { return std::isunordered(a, b) ? a + b : 
 double lesser_of(double a, double b) { return std::isunordered(a, b) ? a + b : std::fmin(a, b); }
 
 Alternatives if_nan_is_ignored(const Suspect& suspect, double result) {
-  return Alternatives(suspect.contract.max_ignores_nan ? 1 : 0, {.value = result});
+  if (!suspect.contract.max_ignores_nan) return {};
+  return {{.value = result}};
 }
 
 const bool kMaximum = add({

@@ -31,11 +31,10 @@ bool add_extreme(const char* name, Op op) {
                 is_signed ? a < b : static_cast<uint64_t>(a) < static_cast<uint64_t>(b);
             return less == (op == Op::kMax) ? b : a;
           },
-      .alternatives =
-          [op](Line& line, double) {
-            return Alternatives(line.contract().max_ignores_nan ? 1 : 0,
-                                {.value = extreme_of(line.extremes(), op)});
-          },
+      .alternatives = [op](Line& line, double) -> Alternatives {
+        if (!line.contract().max_ignores_nan) return {};
+        return {{.value = extreme_of(line.extremes(), op)}};
+      },
       .combine = op,
       .kernel = [op](LineTiles& lines) { return lines.fold(op); },
   });
