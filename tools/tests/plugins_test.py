@@ -24,6 +24,7 @@ def test_onednn(cli):
     cases = """
         case { op: ["abs", "relu", "sqrt", "add", "sub", "mul", "div", "maximum", "minimum"]
                shape: "33x257" }
+        case { op: ["exp", "tanh", "sigmoid"] shape: "33x257" }
         case { op: "mul" shape: "33x257, 257" }
         case { op: ["sum", "mean", "amax", "amin", "softmax"] shape: "33x257"
                attr: ["axis=0", "axis=1"] }
@@ -31,7 +32,7 @@ def test_onednn(cli):
         case { op: "matmul" shape: "257x33, 65x257" attr: ["transpose_a=true", "transpose_b=true"] }
         case { op: "abs" dtype: "int8" shape: "4" }"""
     run = run_plugin(cli, PLUGINS / "libonednn.so", cases)
-    assert run.totals == (23, 0, 1), run.out
+    assert run.totals == (26, 0, 1), run.out
 
 
 def test_opencl(cli):

@@ -99,6 +99,19 @@ def test_each_kind_of_misbehaviour_is_named(python, body, said):
     assert said in run.out
 
 
+@pytest.mark.parametrize(
+    ("formula", "data", "code"),
+    [
+        ("x.var(-1)", "normal(100, 1)", 0),
+        ("(x * x).mean(-1) - x.mean(-1) ** 2", "normal(100, 1)", 1),
+        ("x.var(-1, ddof=1)", "normal", 1),
+    ],
+)
+def test_the_limit_of_a_variance_catches_its_usual_bugs(python, formula, data, code):
+    run = python(f"def var(x): return {formula}", f'op: "var" shape: "9x20011" data: "{data}"')
+    assert run.code == code, run.out
+
+
 def test_the_second_poison_finds_an_unwritten_nan(python):
     source = "def sqrt(x, out): out[x >= 0] = np.sqrt(x[x >= 0])"
     assert python(source, 'op: "sqrt" shape: "9" data: "normal"').code == 1
