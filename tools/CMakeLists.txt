@@ -1,7 +1,11 @@
+get_property(layers GLOBAL PROPERTY OPTEST_LAYERS)
+list(REMOVE_ITEM layers gtest)
+
 # A library, so that a project with operators of its own can have the same command line.
 optest_collect_sources(${CMAKE_CURRENT_SOURCE_DIR}/cli cli_sources)
 add_library(optest_main STATIC ${cli_sources})
-target_link_libraries(optest_main PUBLIC optest_runner optest_operators
+list(TRANSFORM layers PREPEND optest_ OUTPUT_VARIABLE layer_libraries)
+target_link_libraries(optest_main PUBLIC ${layer_libraries} optest_operators
                                   PRIVATE $<BUILD_INTERFACE:CLI11::CLI11>)
 add_library(optest::main ALIAS optest_main)
 
@@ -19,7 +23,7 @@ if(OPTEST_TESTS)
   add_executable(optest-judge-benchmark benchmarks/judge_benchmark.cc)
   target_link_libraries(optest-judge-benchmark PRIVATE optest_io optest_judge optest_operators)
 
-  optest_layer(testing USES runner)
+  optest_layer(testing USES ${layers})
   get_property(test_sources GLOBAL PROPERTY OPTEST_TEST_SOURCES)
   add_executable(optest_tests ${test_sources})
   # Tests spend their time in the libraries; optimising them only slows the build.

@@ -63,6 +63,12 @@ class Backend {
   // Once with each poison, for a kernel that may keep state or depend on what it overwrites.
   virtual int usual_repeats() const { return 2; }
 
+  // Whether it has a kernel that takes such a call, as far as it can tell without running one.
+  virtual bool offers(const Signature& /*signature*/, bool /*in_place*/) { return true; }
+  virtual bool takes_negative_strides() const { return true; }
+  // Makes the kernels forget every call so far.
+  virtual void restart() {}
+
   // Throws Unsupported to skip the case, and Error where the fault is not the kernel's.
   virtual Outcome run(const Request& request) = 0;
 };

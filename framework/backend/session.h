@@ -15,7 +15,7 @@
 // The first is a greeting, which says what to load. A call then holds `op`, `attributes`, `inputs`
 // and `output`. A tensor has its `dtype`, `shape` and `strides`; the bytes of the arena from
 // `begin` to `end` hold it with its guards, and its first element is `offset` elements past
-// `begin`.
+// `begin`. A message with `query` has no tensors, and asks only whether such a call is offered.
 //
 // A reply has a `status` and may have a `message`. The status is "ok", "unsupported", "raised" (the
 // kernel reported an error), "failed" (it broke a rule), or "invalid" (the fault is the user's).
@@ -47,6 +47,7 @@ class Session {
   Json share(const Tensor& tensor);
   // Starts another worker first, if the last one is gone.
   Answer ask(Json message);
+  void stop() { worker_.reset(); }
 
   // For tensors that were shared in this message.
   void fetch(const Tensor& tensor) const;

@@ -16,6 +16,15 @@ Json tiling_json(const npu::Tiling& tiling) {
 
 }  // namespace
 
+bool WorkerBackend::offers(const Signature& signature, bool in_place) {
+  Json message = describe_signature(signature);
+  message["query"] = true;
+  message["in_place"] = in_place;
+  const Answer answer = session_->ask(std::move(message));
+  if (answer.status == "invalid") throw Error("{}", answer.message);
+  return answer.status != "unsupported";
+}
+
 Outcome WorkerBackend::run(const Request& request) {
   const Call& call = request.call;
   Json message = session_->describe(call);

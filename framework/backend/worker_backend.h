@@ -16,6 +16,11 @@ class WorkerBackend : public Backend {
       : name_(std::move(name)), session_(std::move(session)) {}
 
   std::string name() const override { return name_; }
+  bool offers(const Signature& signature, bool in_place) override;
+  bool takes_negative_strides() const override {
+    return !session_->welcome().value("torch_tensors", false);
+  }
+  void restart() override { session_->stop(); }
   Outcome run(const Request& request) override;
 
  private:

@@ -35,6 +35,7 @@ std::string pass_text(const pb::CaseResult& result) {
   if (accuracy.flushed() > 0) parts.push_back(fmt::format("{} flushed", accuracy.flushed()));
   if (accuracy.unjudged() > 0) parts.push_back(fmt::format("{} not judged", accuracy.unjudged()));
   if (accuracy.weak()) parts.emplace_back("weak: zeros would pass too");
+  if (accuracy.weak_to_copy()) parts.emplace_back("weak: a copy of the input would pass too");
   if (const pb::Modelled& modelled = result.modelled(); modelled.cycles() > 0) {
     const bool io = modelled.bottleneck() == "io";
     parts.push_back(
@@ -47,7 +48,20 @@ std::string pass_text(const pb::CaseResult& result) {
   return join(parts, "; ");
 }
 
+std::string diagnosis_text(const pb::CaseResult& result) {
+  std::string text;
+  for (const pb::Finding& finding : result.diagnosis()) text += indented(finding_text(finding));
+  return text;
+}
+
 }  // namespace
+
+std::string finding_text(const pb::Finding& finding) {
+  return fmt::format("cause: {} ({}){}", finding.summary(), finding.evidence(),
+                     finding.remedy().empty()
+                         ? ""
+                         : "\nif the device means it, a contract can say so: " + finding.remedy());
+}
 
 std::string result_text(const pb::CaseResult& result) {
   switch (result.status()) {
@@ -57,7 +71,7 @@ std::string result_text(const pb::CaseResult& result) {
       return fmt::format("SKIP {:<44}  {}", result.name(),
                          result.message().substr(0, result.message().find('\n')));
     case pb::FAILED:
-      return "FAIL " + result.name() + indented(result.message()) +
+      return "FAIL " + result.name() + indented(result.message()) + diagnosis_text(result) +
              (result.replay().empty() ? "" : indented("replay: " + result.replay()));
     default:
       return fmt::format("{}{}{}: {}", result.source(), result.source().empty() ? "" : ": ",

@@ -53,12 +53,17 @@ class CaseRun {
     } else {
       conclude(pb::FAILED, verdict.explanation());
     }
+    observe({test_, call_, options_.contract, output});
   }
 
  private:
   void conclude(pb::Status status, const std::string& message) {
     result_.set_status(status);
     result_.set_message(printable(message));
+  }
+
+  void observe(const Trial& trial) {
+    for (const TrialObserver& observer : options_.observers) observer(trial, result_);
   }
 
   // The operator refused the call.
@@ -124,17 +129,22 @@ class CaseRun {
   void run_legal_call(Backend& backend) {
     prepare_judging();
     const int repeats = options_.repeats.value_or(backend.usual_repeats());
-    for (int repeat = 0; repeat < repeats; ++repeat) {
-      std::string problem = attempt(backend, kPoisons[repeat % kPoisons.size()], repeat == 0);
-      if (problem.empty()) continue;
-      if (repeat > 0) {
+    std::string problem;
+    for (int repeat = 0; repeat < repeats && problem.empty(); ++repeat) {
+      problem = attempt(backend, kPoisons[repeat % kPoisons.size()], repeat == 0);
+      if (!problem.empty() && repeat > 0) {
         problem += fmt::format("\nthis was run {}; the same inputs passed before", repeat + 1);
       }
-      conclude(pb::FAILED, problem);
-      return;
     }
-    if (repeats > 1) result_.add_checks(fmt::format("repeats={}", repeats));
-    conclude_judged();
+    if (problem.empty()) {
+      if (repeats > 1) result_.add_checks(fmt::format("repeats={}", repeats));
+      conclude_judged();
+    } else {
+      conclude(pb::FAILED, problem);
+    }
+    if (request_ && ran_) {
+      observe({test_, call_, options_.contract, request_->output, &backend, &*request_});
+    }
   }
 
   void conclude_judged() {
@@ -160,18 +170,20 @@ class CaseRun {
   // Runs the kernel once, and returns what was wrong.
   std::string attempt(Backend& backend, std::byte poison, bool first) {
     const Placement& placement = test_.in_place ? test_.inputs[0].placement : test_.output;
+    request_.reset();
+    handed_ = call_;
     const Tensor output = allocate_guarded(call_.output(), placement, poison, true);
-    Call handed = call_;
     if (test_.in_place) {
       output.assign(call_.inputs[0]);
-      handed.inputs[0] = output;
+      handed_.inputs[0] = output;
     }
-    Request request = request_for(handed, output);
+    Request& request = request_.emplace(request_for(handed_, output));
     request.in_place = test_.in_place;
     request.poison = poison;
     const Outcome outcome = backend.run(request);
     if (first) record_outcome(outcome);
-    if (outcome.status != Outcome::Status::kRan) return outcome.message;
+    ran_ = outcome.status == Outcome::Status::kRan;
+    if (!ran_) return outcome.message;
 
     const Verdict verdict = judge_output(output);
     if (first || !verdict.passed()) record_verdict(verdict, *result_.mutable_accuracy());
@@ -229,6 +241,10 @@ class CaseRun {
   pb::CaseResult& result_;
   Call call_;
   JudgeOptions judging_;
+  // Of the last run.
+  Call handed_;
+  std::optional<Request> request_;
+  bool ran_ = false;
 };
 
 void apply_known_failures(const Contract& contract, pb::CaseResult& result) {

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
+#include <vector>
 
 #include "optest/backend/backend.h"
 #include "optest/report/trace.h"
@@ -9,6 +11,20 @@
 #include "report.pb.h"
 
 namespace optest {
+
+// A legal call that has been judged, while its tensors still exist.
+struct Trial {
+  const Case& test;
+  const Call& call;
+  const Contract& contract;
+  const Tensor& output;  // of the last run, which is the failing one if any failed
+  // These two run it again. They are null for an output that came from a file.
+  Backend* backend = nullptr;
+  const Request* request = nullptr;
+};
+
+// Sees the result with its status set, and may add to it.
+using TrialObserver = std::function<void(const Trial&, pb::CaseResult&)>;
 
 struct RunOptions {
   uint64_t seed = 0;
@@ -20,6 +36,7 @@ struct RunOptions {
   // In place of each operator's plain implementation. It makes classic the usual method.
   Backend* baseline = nullptr;
   Trace* trace = nullptr;
+  std::vector<TrialObserver> observers;
 };
 
 // Makes the inputs, runs the kernel and judges it. Whatever goes wrong ends up in the result.

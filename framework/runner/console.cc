@@ -30,9 +30,9 @@ bool is_terminal() {
 
 }  // namespace
 
-Console::Console(size_t total, bool quiet)
+Console::Console(size_t total, Listing listing)
     : total_(total),
-      quiet_(quiet),
+      listing_(listing),
       terminal_(is_terminal()),
       colour_(terminal_ && std::getenv("NO_COLOR") == nullptr) {}
 
@@ -51,7 +51,8 @@ void Console::finished(const pb::CaseResult& result) {
   ++done_;
   const pb::Status status = result.status();
   if (status == pb::FAILED) ++failed_;
-  if (status == pb::PASSED && quiet_) return;
+  if (status == pb::PASSED && listing_ != Listing::kAll) return;
+  if (status != pb::INVALID && listing_ == Listing::kNone) return;
   std::string text = result_text(result);
   if (status == pb::INVALID) {
     error(text);
@@ -62,6 +63,10 @@ void Console::finished(const pb::CaseResult& result) {
     text = fmt::format("\x1B[{}m{}\x1B[0m{}", status == pb::PASSED ? 32 : yellow_or_red,
                        text.substr(0, 4), text.substr(4));
   }
+  print(text);
+}
+
+void Console::print(const std::string& text) {
   clear_bar();
   emit(stdout, text + "\n");
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 
 #include "optest/report/record.h"
@@ -12,11 +13,14 @@ namespace optest {
 // On a terminal it adds colour and a progress bar.
 class Console {
  public:
-  // With `quiet`, passes are not listed.
-  Console(size_t total, bool quiet);
+  // Which results are listed as they finish. Invalid cases always are.
+  enum class Listing : uint8_t { kAll, kAllButPasses, kNone };
+
+  Console(size_t total, Listing listing);
 
   void starting(const std::string& case_name);
   void finished(const pb::CaseResult& result);
+  void print(const std::string& text);
   void error(const std::string& message);
   // The last line of standard output.
   void summary(const Totals& totals);
@@ -25,7 +29,7 @@ class Console {
   void clear_bar();
 
   size_t total_;
-  bool quiet_;
+  Listing listing_;
   bool terminal_;
   bool colour_;
   bool bar_shown_ = false;

@@ -1,4 +1,3 @@
-#include <CLI/CLI.hpp>
 #include <algorithm>
 #include <csignal>
 #include <iostream>
@@ -8,20 +7,16 @@
 #include "optest/base/parallel.h"
 #include "optest/base/text.h"
 #include "optest/report/version.h"
+#include "parser.h"
 
 namespace optest::cli {
-namespace {
 
-constexpr int kBadCall = 2;
-
-// A flag that may be repeated takes one value each time, so that a path can follow it.
 CLI::Option* add_repeated(CLI::App& app, const char* name, std::vector<std::string>& values,
                           const char* help) {
   return app.add_option(name, values, help)->allow_extra_args(false);
 }
 
 void add_case_flags(CLI::App& app, CaseFlags& flags) {
-  app.add_option("PATH", flags.paths, "Case files, or folders to search for them")->required();
   add_repeated(app, "--filter", flags.filters, "Only cases whose name matches")->type_name("GLOB");
   add_repeated(app, "--tag", flags.tags, "Only cases with this tag");
   add_repeated(app, "--exclude-tag", flags.excluded_tags, "Leave out cases with this tag");
@@ -54,17 +49,16 @@ void add_foreign_flags(CLI::App& app, ForeignFlags& flags) {
       ->check(CLI::Range(0.001, 1e9));
 }
 
-void add_run(CLI::App& parent, RunFlags& flags, int& exit_code) {
-  CLI::App& app =
-      *parent.add_subcommand("run", "Run case files and judge the results (the default command)");
-  app.footer(
-      "The report goes to optest-report.pb unless --report says otherwise.\n\n"
-      "Example:\n  run-op-test cases/smoke --backend npu:950 --filter 'matmul/*'");
+void add_backend_flag(CLI::App& app, std::string& backend) {
+  app.add_option(
+      "--backend", backend,
+      "npu (default), npu:CHIP, python:FILE.py, torch:DEVICE, plugin:LIB.so or files:DIR");
+}
+
+void add_run_flags(CLI::App& app, RunFlags& flags) {
   add_case_flags(app, flags.cases);
   add_judge_flags(app, flags.judging);
-  app.add_option(
-      "--backend", flags.backend,
-      "npu (default), npu:CHIP, python:FILE.py, torch:DEVICE, plugin:LIB.so or files:DIR");
+  add_backend_flag(app, flags.backend);
   add_foreign_flags(app, flags.foreign);
   app.add_option("--repeats", flags.repeats, "Runs of each case, all judged")
       ->check(CLI::Range(1, 1'000'000));
@@ -72,6 +66,24 @@ void add_run(CLI::App& parent, RunFlags& flags, int& exit_code) {
       ->type_name("FILE");
   app.add_flag("--list", flags.list, "Print the cases' names and run nothing");
   app.add_flag("-q,--quiet", flags.quiet, "Don't list the cases that pass");
+}
+
+namespace {
+
+constexpr int kBadCall = 2;
+
+void add_paths(CLI::App& app, CaseFlags& flags) {
+  app.add_option("PATH", flags.paths, "Case files, or folders to search for them")->required();
+}
+
+void add_run(CLI::App& parent, RunFlags& flags, int& exit_code) {
+  CLI::App& app =
+      *parent.add_subcommand("run", "Run case files and judge the results (the default command)");
+  app.footer(
+      "The report goes to optest-report.pb unless --report says otherwise.\n\n"
+      "Example:\n  run-op-test cases/smoke --backend npu:950 --filter 'matmul/*'");
+  add_paths(app, flags.cases);
+  add_run_flags(app, flags);
   app.callback([&] { exit_code = run_command(flags); });
 }
 
@@ -102,6 +114,7 @@ void add_export(CLI::App& parent, ExportFlags& flags, int& exit_code) {
   app.footer(
       "Example:\n  run-op-test export cases/smoke --to board --format bin\n"
       "  run-op-test cases/smoke --backend files:board    # once the outputs are back");
+  add_paths(app, flags.cases);
   add_case_flags(app, flags.cases);
   app.add_option("--to", flags.to, "The folder to write")->type_name("DIR")->required();
   app.add_option("--format", flags.format, "npy (default), bin or h5");
@@ -149,6 +162,7 @@ int dispatch(std::span<char*> given) {
   ExportFlags exported;
   ListFlags list;
   add_run(app, run, exit_code);
+  add_generating_commands(app, exit_code);
   add_compare(app, compare, exit_code);
   add_export(app, exported, exit_code);
   add_list(app, list, exit_code);

@@ -5,7 +5,6 @@
 #include <vector>
 
 // The commands of run-op-test. Each returns the exit code, or throws Error for exit code 2.
-// command_line.cc alone knows the parser, which is slow to compile.
 
 namespace optest::cli {
 

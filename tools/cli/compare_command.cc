@@ -89,7 +89,7 @@ int compare_command(const CompareFlags& flags) {
   pb::CaseResult& result = *report.add_cases() = judge_stored_output(test, call, output, options);
   result.set_replay(printable(replay_command(flags)));
   report.set_complete(true);
-  Console console(1, false);
+  Console console(1, Console::Listing::kAll);
   console.finished(result);
   try {
     if (flags.save) {

@@ -16,7 +16,7 @@ int export_command(const ExportFlags& flags) {
   Exporter exporter(
       flags.to, kExportFormatNames.parse(flags.format == "hdf5" ? "h5" : flags.format), options);
 
-  Console console(0, false);
+  Console console(0, Console::Listing::kAll);
   for (const std::string& error : suite.errors) console.error(error);
   bool faulty = !suite.errors.empty();
   size_t exported = 0;

@@ -21,7 +21,10 @@ auto flag_value(const char* flag, Parse parse) {
 }  // namespace
 
 Suite select_cases(const CaseFlags& flags) {
-  Suite suite = load_suite({flags.paths.begin(), flags.paths.end()});
+  return select_cases(load_suite({flags.paths.begin(), flags.paths.end()}), flags);
+}
+
+Suite select_cases(Suite suite, const CaseFlags& flags) {
   const size_t loaded = suite.cases.size();
   const Selection selection{flags.filters, flags.tags, flags.excluded_tags};
   std::erase_if(suite.cases, [&](const Case& test) { return !selection.admits(test); });

@@ -10,6 +10,7 @@ namespace optest::cli {
 
 // Loads the paths and selects from them. Selecting nothing is one of the suite's errors.
 Suite select_cases(const CaseFlags& flags);
+Suite select_cases(Suite suite, const CaseFlags& flags);
 
 void apply(const CaseFlags& flags, RunOptions& options);
 // Also checks that the report can be written. `usual` is the contract if the flags name none.

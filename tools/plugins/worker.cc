@@ -184,6 +184,10 @@ void serve(Channel& channel) {
   void* arena = nullptr;
   size_t mapped = 0;
   for (Json message; !(message = channel.receive()).is_null();) {
+    if (message.contains("query")) {  // A plugin says what it lacks only when it is called.
+      Channel::send({{"status", "ok"}});
+      continue;
+    }
     if (const size_t size = message.at("arena_bytes"); size != mapped) {
       if (arena != nullptr) munmap(arena, mapped);
       arena = mmap(nullptr, mapped = size, PROT_READ | PROT_WRITE, MAP_SHARED, kWorkerArena, 0);

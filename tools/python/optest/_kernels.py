@@ -38,7 +38,9 @@ class Kernel:
             if place.name not in taken and (place.default is None or place.default is place.empty):
                 self.optional.setdefault(name, place.name)
 
-    def arguments(self, message: Message, device: Host) -> tuple[list[Any], dict[str, Any]]:
+    def arguments(
+        self, message: Message, tensor_of: Callable[[Message], Any]
+    ) -> tuple[list[Any], dict[str, Any]]:
         positional, keywords = [], {}
         for attribute in message["attributes"]:
             name = attribute["name"]
@@ -51,7 +53,7 @@ class Kernel:
             elif attribute["standing"] == "changed":
                 raise Reply("unsupported", f"the kernel has no parameter {name}")
         for spec in message["inputs"]:
-            tensor = device.tensor(spec) if "begin" in spec else None
+            tensor = tensor_of(spec) if "shape" in spec else None
             if not spec["optional"]:
                 positional.append(tensor)
             elif spec["name"] in self.optional:
@@ -63,7 +65,7 @@ class Kernel:
                 raise Reply("unsupported", "the kernel does not take `out` with in_place = True")
             keywords["out"] = positional[0]
         elif "out" in self.named:
-            keywords["out"] = device.tensor(message["output"])
+            keywords["out"] = tensor_of(message.get("output", {}))
         return self.fit(positional, keywords, message)
 
     def fit(
@@ -114,8 +116,11 @@ class Kernels:
 
     def answer(self, message: Message) -> Message:
         kernel, device = self.kernel(message), self.device
+        if "query" in message:
+            kernel.arguments(message, lambda spec: spec)
+            return {}
         device.begin(message)
-        positional, keywords = kernel.arguments(message, device)
+        positional, keywords = kernel.arguments(message, device.tensor)
         fills_out = "out" in kernel.named
         # So that a kernel without inputs makes its tensors on the device too.
         place = device.device if isinstance(device, TorchDevice) and not message["inputs"] else None

@@ -43,9 +43,12 @@ def start(greeting: Message) -> tuple[Callable[[Message], Message], Message]:
     if task == "torch":
         from . import _torch_kernels
 
-        return _kernels.Kernels(_torch_kernels.KERNELS, "PyTorch", argument, index).answer, {}
+        kernels = _kernels.Kernels(_torch_kernels.KERNELS, "PyTorch", argument, index)
+        return kernels.answer, {"torch_tensors": True}
     namespace = vars(load_module(argument))
-    return _kernels.Kernels(namespace, argument, namespace.get("OPTEST_DEVICE"), index).answer, {}
+    device = namespace.get("OPTEST_DEVICE")
+    kernels = _kernels.Kernels(namespace, argument, device, index)
+    return kernels.answer, {"torch_tensors": device is not None}
 
 
 def serve(channel: BinaryIO, greeting: Message) -> None:

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <functional>
+
+#include "shared.h"
+
+// Runs a set of cases as RunFlags ask, wherever the cases come from.
+
+namespace optest::cli {
+
+struct RunPlan {
+  // The backend is started on first use, so that listing case files needs none.
+  std::function<Suite(const std::function<Backend&()>& backend)> cases;
+  // The command that runs one case alone, before the flags that bear on its verdict.
+  ReplayCommand replay;
+  // If set, results are not listed as they finish. This prints them, and may add to them.
+  std::function<void(const Suite&, Backend&, const RunOptions&, pb::Report&, Console&)> conclude;
+};
+
+// Returns the exit code.
+int execute(const RunFlags& flags, const RunPlan& plan);
+
+// Every flag that bears on a verdict, as the end of a command.
+std::string replay_flags(const RunFlags& flags);
+
+}  // namespace optest::cli
