@@ -22,5 +22,7 @@ set_property(SOURCE backend/factory.cc PROPERTY COMPILE_DEFINITIONS
 optest_layer(report USES backend)
 set_source_files_properties(report/version.cc PROPERTIES COMPILE_DEFINITIONS
                             OPTEST_VERSION="${PROJECT_VERSION}")
-optest_layer(runner USES report PRIVATE nlohmann_json::nlohmann_json)
+optest_layer(diagnose USES judge)
+optest_layer(runner USES report diagnose PRIVATE nlohmann_json::nlohmann_json)
+optest_layer(check USES runner)
 optest_layer(gtest USES runner PUBLIC GTest::gtest)

@@ -62,7 +62,8 @@ struct Contract {
   bool tf32 = false;
   bool max_ignores_nan = false;
   Accumulator accumulator = Accumulator::kFloat32;
-  Ties ties = Ties::kFirst;  // which of equal extremes argmax and argmin name
+  Ties ties = Ties::kFirst;             // which of equal extremes argmax and argmin name
+  bool random_by_distribution = false;  // and not bit for bit
   std::vector<OperatorLimit> limits;
   std::vector<Restriction> restrictions;
   std::vector<KnownFailure> known_failures;

@@ -5,6 +5,7 @@
 #include "optest/base/parallel.h"
 #include "optest/judge/baseline_checks.h"
 #include "optest/judge/direction_checks.h"
+#include "optest/judge/distribution.h"
 #include "optest/judge/tally.h"
 #include "optest/op/operator.h"
 
@@ -103,11 +104,36 @@ Verdict judge(const Call& call, const Tensor& output, const Contract& contract,
     throw Error("the output is {}, but {} gives {}", output.spec().text(), op.name,
                 call.output().text());
   }
+  if (op.law && contract.random_by_distribution) return judge_distribution(*op.law, output);
   JudgeOptions completed = options;
   if (needs_baseline(options.method) && !options.baseline.present()) {
     completed.baseline = run_baseline(call);
   }
   return judge(op.reference(call, contract), output, limit_of(call.signature, contract), completed);
+}
+
+bool copy_would_pass(const Call& call, const Tensor& output, const Contract& contract,
+                     const Verdict& verdict) {
+  const bool alike =
+      !call.inputs.empty() && call.inputs[0].present() && call.inputs[0].spec() == output.spec();
+  if (!alike || verdict.counts.judged == 0) return false;
+  // A glance nearly always settles it, and spares a second pass over the reference.
+  const Tensor& input = call.inputs[0];
+  const double limit = verdict.worst ? verdict.worst->limit : 0;
+  std::array<double, kBlockSize> x;
+  std::array<double, kBlockSize> y;
+  for (int64_t first = 0; first < output.size();
+       first += std::max(kBlockSize, output.size() / 16)) {
+    const size_t count = std::min(kBlockSize, output.size() - first);
+    input.read(first, std::span(x.data(), count));
+    output.read(first, std::span(y.data(), count));
+    for (size_t i = 0; i < count; ++i) {
+      const bool far = std::abs(x[i] - y[i]) > std::abs(x[i]) / 16 + 8 * limit + 1e-30;
+      if (verdict.counts.unjudged == 0 && (far || std::isnan(x[i]) != std::isnan(y[i])))
+        return false;
+    }
+  }
+  return judge(call, input, contract).passed();
 }
 
 }  // namespace optest

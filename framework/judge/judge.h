@@ -49,4 +49,8 @@ Verdict judge(const Call& call, const Tensor& output, const Contract& contract,
 Verdict judge(const Reference& reference, const Tensor& output, const Limit& limit,
               const JudgeOptions& options = {});
 
+// Whether the first input, copied through, would pass as well as `output` did with `verdict`.
+bool copy_would_pass(const Call& call, const Tensor& output, const Contract& contract,
+                     const Verdict& verdict);
+
 }  // namespace optest

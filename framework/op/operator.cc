@@ -30,6 +30,15 @@ std::string Operator::input_name(size_t input) const {
   return named.variadic ? fmt::format("{}{}", named.name, input) : named.name;
 }
 
+DType Operator::usual_type(size_t input, DType data_type) const {
+  const Parameter& given = parameter(input);
+  return given.dtypes.empty() || given.usually_data_type ? data_type : given.dtypes.front();
+}
+
+bool Operator::has_attribute(std::string_view attribute_name) const {
+  return std::ranges::count(attributes, attribute_name, &AttributeSpec::name) > 0;
+}
+
 const AttributeSpec& Operator::attribute(std::string_view attribute_name) const {
   std::vector<std::string> known;
   for (const AttributeSpec& spec : attributes) {

@@ -11,6 +11,7 @@
 #include "optest/npu/tiling.h"
 #include "optest/op/call.h"
 #include "optest/op/pattern.h"
+#include "optest/op/probe.h"
 #include "optest/op/reference.h"
 #include "optest/op/refusal.h"
 
@@ -52,6 +53,16 @@ struct Work {
   static Work touching_all(const Signature& signature, double operations);
 };
 
+// What a random operator's outputs follow, where a contract does not hold them to our stream.
+struct Law {
+  double (*cdf)(double x) = nullptr;
+  double least = 0;
+  double bound = 0;  // every output is below it
+  // How far a sound generator for that type may move a value that lies at x.
+  double (*resolution)(double x, DType dtype) = nullptr;
+  std::vector<std::string> seeds;  // the attributes that choose the stream
+};
+
 // All that optest knows about an operator. The families under ops/ fill in most of it.
 struct Operator {
   std::string name;
@@ -83,9 +94,15 @@ struct Operator {
   std::function<Box(const Signature&)> valid_box;
   bool may_run_in_place = false;
   bool takes_fractals = false;
+  // Adds the calls that `check` tries. Otherwise probe_alike_inputs.
+  std::function<void(Probes&)> probes;
+  std::optional<Law> law;
 
   const Parameter& parameter(size_t input) const;
   std::string input_name(size_t input) const;
+  // The type of an input that is given none of its own.
+  DType usual_type(size_t input, DType data_type) const;
+  bool has_attribute(std::string_view attribute_name) const;
   // Throws Error, with the nearest name, if there is none.
   const AttributeSpec& attribute(std::string_view attribute_name) const;
   std::string signature_text() const;  // "sum(x; axis=-1, keepdims=false)"

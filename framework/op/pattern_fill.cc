@@ -58,37 +58,16 @@ double portable_sin(double x) {
   return x * series;
 }
 
-// As the bits of elements.
-std::vector<uint64_t> edge_values(DType dtype) {
-  std::vector<Number> numbers;
-  if (is_float(dtype)) {
-    const NumberFormat& format = format_of(dtype);
-    const double normal = power_of_two(format.min_exponent);
-    const double least = normal * power_of_two(-format.fraction_bits);
-    for (const double x : {0.0, least, normal - least, normal, 0.5, 1.0, 1.5, 2.0, 2.5, 3.0,
-                           format.max, std::numeric_limits<double>::infinity()}) {
-      numbers.insert(numbers.end(), {x, -x});
-    }
-    numbers.emplace_back(std::numeric_limits<double>::quiet_NaN());
-  } else {
-    numbers = {0, 1, 2, -1, integer_min(dtype), integer_min(dtype) + 1, integer_max(dtype)};
-    // Where float16, float32 and double run out of bits.
-    for (const int bits : {11, 24, 53}) numbers.emplace_back((int64_t{1} << bits) + 1);
-    std::erase_if(numbers, [&](const Number& number) { return !number.fits(dtype); });
-  }
-  std::vector<uint64_t> encoded;
-  encoded.reserve(numbers.size());
-  for (const Number& number : numbers) encoded.push_back(number.encode(dtype));
-  return encoded;
-}
-
 class Filler {
  public:
   Filler(const Tensor& tensor, const Pattern& pattern, const Philox& philox)
       : tensor_(tensor), pattern_(pattern), philox_(philox), dtype_(tensor.dtype()) {
-    if (pattern.kind == Kind::kSpecial) encoded_ = edge_values(dtype_);
-    if (pattern.kind == Kind::kValues) {
-      for (const Number& value : pattern.arguments) encoded_.push_back(value.encode(dtype_));
+    const Kind kind = pattern.kind;
+    if (kind == Kind::kSpecial || kind == Kind::kValues || kind == Kind::kMix ||
+        kind == Kind::kNear) {
+      for (const Number& value : kind == Kind::kSpecial ? edge_values(dtype_) : pattern.arguments) {
+        encoded_.push_back(value.encode(dtype_));
+      }
     }
   }
 
@@ -158,7 +137,13 @@ class Filler {
       case Kind::kValues:
         return encoded_[position % encoded_.size()];
       case Kind::kEvery:
-        return position;
+        return position + (arguments.empty() ? 0 : arguments[0].bits());
+      case Kind::kMix:
+        return encoded_[random % encoded_.size()];
+      case Kind::kNear:
+        return is_float(dtype_) ? draw_near_float(random) : draw_near_integer(random);
+      case Kind::kSpread:
+        return draw_spread(random);
       case Kind::kSpecial:
         return draw_special(random);
       case Kind::kDistinct:
@@ -172,6 +157,41 @@ class Filler {
     if (random >> 63 != 0) return encoded_[random % encoded_.size()];
     if (!is_float(dtype_)) return random;
     return Number(8 * unit_interval(static_cast<uint32_t>(random)) - 4).encode(dtype_);
+  }
+
+  // The distance in ULP has a log scale, so that the point itself and its neighbours are common.
+  uint64_t draw_near_float(uint64_t random) const {
+    const NumberFormat& format = format_of(dtype_);
+    const uint64_t sign_bit = uint64_t{1} << (8 * format.bytes - 1);
+    const uint64_t point = encoded_[(random >> 40) % encoded_.size()];
+    const auto scale = static_cast<int>((random >> 25 & 0x7FFF) % (format.fraction_bits + 3)) - 2;
+    const auto steps =
+        static_cast<int64_t>(random >> 1 & 0xFFFFFF & ((1ULL << std::max(scale, 0)) - 1));
+    const int64_t magnitude =
+        static_cast<int64_t>(point & (sign_bit - 1)) + (random % 2 == 0 ? steps : -steps);
+    const uint64_t sign = (point & sign_bit) ^ (magnitude < 0 ? sign_bit : 0);
+    return sign | std::min<uint64_t>(std::abs(magnitude), Number(format.max).encode(dtype_));
+  }
+
+  uint64_t draw_near_integer(uint64_t random) const {
+    const int64_t point = pattern_.arguments[(random >> 40) % encoded_.size()].bits();
+    const int64_t moved = wrapping_add(point, static_cast<int64_t>(random % 7) - 3);
+    const bool wraps = wrap_to(dtype_, moved) != moved ||
+                       (std::abs(moved / 8) > 0 && (moved ^ point) < 0) ||
+                       (!is_signed(dtype_) && (moved ^ point) < 0);
+    return wraps ? point : moved;
+  }
+
+  uint64_t draw_spread(uint64_t random) const {
+    const double low = pattern_.arguments[0].real();
+    const double octaves = portable_log2(pattern_.arguments[1].real() / low);
+    const double magnitude =
+        low * portable_exp2(octaves * unit_interval(static_cast<uint32_t>(random)));
+    const bool negative = random >> 63 != 0;
+    if (is_float(dtype_)) return Number(negative ? -magnitude : magnitude).encode(dtype_);
+    auto whole = static_cast<uint64_t>(saturate_to(dtype_, magnitude));
+    if (whole >> 32 != 0) whole ^= random >> 32 & 0xFFFF;  // A double's low bits would be zeros.
+    return negative && is_signed(dtype_) ? 0 - whole : whole;
   }
 
   // Each line steps round the range from its own start, by its own stride.
@@ -210,6 +230,9 @@ void fill(const Tensor& tensor, const Pattern& pattern, uint64_t seed, uint64_t 
       filler.fill_piece(first + done, std::min(kPiece, count - done));
     }
   });
+  for (const Plant& plant : pattern.plants) {
+    fill(tensor.window(plant.box_in(tensor.shape())), Pattern::constant(plant.value), 0, 0);
+  }
 }
 
 }  // namespace optest

@@ -42,20 +42,28 @@ void require_within_size(const Signature& signature, int64_t max_elements) {
   }
 }
 
-void require_supported(const Case& test, const Signature& signature, const Contract& contract) {
+const Restriction* first_broken(const Case& test, const Signature& signature,
+                                const Contract& contract) {
   for (const Restriction& restriction : contract.restrictions) {
     if (restriction.scope.covers(test.op->name, signature.data_type()) &&
         !admits(restriction, test, signature)) {
-      throw Unsupported("outside what the contract supports: {}", restriction.reason);
+      return &restriction;
     }
   }
+  return nullptr;
 }
 
 }  // namespace
 
+bool is_supported(const Case& test, const Signature& signature, const Contract& contract) {
+  return first_broken(test, signature, contract) == nullptr;
+}
+
 void require_admitted(const Case& test, const Signature& signature, const RunOptions& options) {
   require_within_size(signature, options.max_elements);
-  require_supported(test, signature, options.contract);
+  if (const Restriction* broken = first_broken(test, signature, options.contract)) {
+    throw Unsupported("outside what the contract supports: {}", broken->reason);
+  }
 }
 
 void prepare_call(const Case& test, const RunOptions& options, Call& call) {

@@ -14,4 +14,7 @@ void require_admitted(const Case& test, const Signature& signature, const RunOpt
 // Checks the case and makes its inputs. If that throws Refusal, `call` keeps what had been made.
 void prepare_call(const Case& test, const RunOptions& options, Call& call);
 
+// Whether the contract says that the kernel takes this case.
+bool is_supported(const Case& test, const Signature& signature, const Contract& contract);
+
 }  // namespace optest

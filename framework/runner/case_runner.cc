@@ -4,8 +4,11 @@
 #include <new>
 
 #include "optest/base/text.h"
+#include "optest/diagnose/diagnose.h"
 #include "optest/report/record.h"
 #include "optest/runner/admission.h"
+#include "optest/runner/findings.h"
+#include "optest/runner/stream_checks.h"
 #include "optest/suite/guarded.h"
 #include "optest/suite/inputs.h"
 
@@ -47,7 +50,7 @@ class CaseRun {
     prepare_judging();
     record_work(call.signature, std::nullopt, result_);
     const Verdict verdict = judge_output(output);
-    record_verdict(verdict, *result_.mutable_accuracy());
+    record(verdict, output, std::nullopt);
     if (verdict.passed()) {
       conclude_judged();
     } else {
@@ -131,7 +134,8 @@ class CaseRun {
     const int repeats = options_.repeats.value_or(backend.usual_repeats());
     std::string problem;
     for (int repeat = 0; repeat < repeats && problem.empty(); ++repeat) {
-      problem = attempt(backend, kPoisons[repeat % kPoisons.size()], repeat == 0);
+      problem = attempt(backend, kPoisons[(options_.first_poison + repeat) % kPoisons.size()],
+                        repeat == 0);
       if (!problem.empty() && repeat > 0) {
         problem += fmt::format("\nthis was run {}; the same inputs passed before", repeat + 1);
       }
@@ -185,8 +189,16 @@ class CaseRun {
     ran_ = outcome.status == Outcome::Status::kRan;
     if (!ran_) return outcome.message;
 
-    const Verdict verdict = judge_output(output);
-    if (first || !verdict.passed()) record_verdict(verdict, *result_.mutable_accuracy());
+    Verdict verdict = judge_output(output);
+    if (first && verdict.passed() && options_.contract.random_by_distribution) {
+      for (Check& check :
+           check_seeds(call_, output, [&](const Call& call) { return draw(backend, call); })) {
+        verdict.checks.push_back(std::move(check));
+      }
+    }
+    if (first || !verdict.passed()) {
+      record(verdict, output, outcome.wrote_output_itself ? std::optional(poison) : std::nullopt);
+    }
     std::vector<std::string> problems = {verdict.explanation()};
     if (outcome.wrote_output_itself) {
       // An integer may hold the poison's bits rightly, so this is only said of wrong outputs.
@@ -198,12 +210,31 @@ class CaseRun {
             untouched));
       }
       if (const auto where = find_stray_write(output, poison)) {
-        problems.push_back("the kernel wrote " + *where);
+        problems.push_back(kStrayWriteText + *where);
       }
     }
     std::erase(problems, "");
     if (!problems.empty()) problems.push_back(outcome.message);
     return std::string(trim(join(problems, "\n")));
+  }
+
+  // Absent if the kernel did not run.
+  Tensor draw(Backend& backend, const Call& call) const {
+    const Tensor output = allocate_guarded(call.output(), {}, kPoisons[0], true);
+    return backend.run(request_for(call, output)).status == Outcome::Status::kRan ? output
+                                                                                  : Tensor();
+  }
+
+  void record(const Verdict& verdict, const Tensor& output, std::optional<std::byte> poison) {
+    record_verdict(verdict, *result_.mutable_accuracy());
+    // Both of these speak of the reference and its limits.
+    if (!test_.explain || judging_.method != Method::kDynamic || judging_.golden.present()) return;
+    if (verdict.passed()) {
+      result_.mutable_accuracy()->set_weak_to_copy(
+          copy_would_pass(call_, output, options_.contract, verdict));
+    } else if (judging_.thresholds.empty() || verdict.counts.wrong > 0) {
+      record_findings(diagnose(call_, output, options_.contract, poison), result_);
+    }
   }
 
   Verdict judge_output(const Tensor& output) const {

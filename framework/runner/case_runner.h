@@ -26,6 +26,9 @@ struct Trial {
 // Sees the result with its status set, and may add to it.
 using TrialObserver = std::function<void(const Trial&, pb::CaseResult&)>;
 
+// Starts the line of a message that reports a write outside the output.
+inline constexpr const char* kStrayWriteText = "the kernel wrote ";
+
 struct RunOptions {
   uint64_t seed = 0;
   Contract contract;
@@ -37,6 +40,7 @@ struct RunOptions {
   Backend* baseline = nullptr;
   Trace* trace = nullptr;
   std::vector<TrialObserver> observers;
+  size_t first_poison = 0;  // which of the poisons the first run gets
 };
 
 // Makes the inputs, runs the kernel and judges it. Whatever goes wrong ends up in the result.

@@ -56,6 +56,8 @@ struct Case {
   std::optional<Cause> expected_refusal;
   // From someone else's file, where a call that our operator refuses is skipped and no error.
   bool imported = false;
+  // Whether a failure is diagnosed, and a pass tested for weakness.
+  bool explain = true;
 
   std::string source() const;  // "FILE:LINE"
   std::vector<std::optional<TensorSpec>> input_specs() const;

@@ -14,6 +14,9 @@ constexpr Names<Accumulator, 3> kAccumulatorNames{"accumulator",
                                                   {"float32", "truncating", "float16"}};
 constexpr Names<Ties, 3> kTiesNames{"rule for ties", {"first", "last", "any"}};
 
+enum class RandomMatch : uint8_t { kBits, kDistribution };
+constexpr Names<RandomMatch, 2> kRandomNames{"rule for random operators", {"bits", "distribution"}};
+
 template <class Clause>
 std::string reason_of(const Clause& clause, const Place& place) {
   if (trim(clause.reason()).empty()) {
@@ -45,6 +48,11 @@ void apply_device_rule(const pb::DeviceRule& rule, const Place& place, Contract&
   if (!rule.accumulator().empty()) {
     contract.accumulator =
         place.at("accumulator", 0, [&] { return kAccumulatorNames.parse(rule.accumulator()); });
+  }
+  if (!rule.random().empty()) {
+    contract.random_by_distribution = place.at("random", 0, [&] {
+      return kRandomNames.parse(rule.random());
+    }) == RandomMatch::kDistribution;
   }
   if (!rule.ties().empty()) {
     contract.ties = place.at("ties", 0, [&] { return kTiesNames.parse(rule.ties()); });

@@ -59,8 +59,11 @@ std::optional<std::string> find_stray_write(const Tensor& tensor, std::byte pois
 
   const Tensor one = Tensor::empty(tensor.dtype(), {});
   std::memset(one.data(), static_cast<int>(poison), width);
+  const Tensor kept = tensor.clone();
   tensor.assign(one.broadcast_to(tensor.shape()));
-  if (const auto at = search(first * width, last * width)) {
+  const std::optional<int64_t> at = search(first * width, last * width);
+  tensor.assign(kept);
+  if (at) {
     return fmt::format("into a gap between the output's strides, at element offset {}",
                        *at - tensor.layout().offset);
   }

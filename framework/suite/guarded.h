@@ -20,7 +20,7 @@ inline constexpr std::array<std::byte, 2> kPoisons = {std::byte{0xFF}, std::byte
 Tensor allocate_guarded(const TensorSpec& spec, const Placement& placement, std::byte poison,
                         bool elements_too);
 
-// Says where something wrote outside the tensor's elements. It may overwrite those elements.
+// Says where something wrote outside the tensor's elements.
 std::optional<std::string> find_stray_write(const Tensor& tensor, std::byte poison);
 
 // How many elements still hold the poison.

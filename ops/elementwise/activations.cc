@@ -37,6 +37,7 @@ const bool kSigmoid = add({
     .fast_math_slack = fast_exp_slack,
     .baseline = plain_logistic,
     .kernel = vector_math::sigmoid,
+    .hard_points = {16.64, 87.34, 103.97},
 });
 
 const bool kSilu = add({
@@ -57,6 +58,7 @@ const bool kSilu = add({
     },
     .baseline = [](float x) { return x * plain_logistic(x); },
     .kernel = [](const Value& x) { return x * vector_math::sigmoid(x); },
+    .hard_points = {1.2785, 16.64, 87.34, 108.66},
 });
 
 const bool kSoftplus = add({
@@ -73,6 +75,7 @@ const bool kSoftplus = add({
     .fast_math_slack = fast_exp_slack,
     .baseline = [](float x) { return std::max(x, 0.0F) + std::log1p(std::exp(-std::abs(x))); },
     .kernel = [](const Value& x) { return max(x, 0) + vector_math::log1p(exp(-abs(x))); },
+    .hard_points = {0.5413, 16.64, 87.34, 103.97},
 });
 
 const bool kTanh = add({
@@ -86,6 +89,7 @@ const bool kTanh = add({
           const Value growth = vector_math::expm1(min(abs(x), 10) * 2);  // tanh(10) rounds to 1
           return flip_sign(growth / (growth + 2), x);
         },
+    .hard_points = {0.0004, 0.55, 0.625, 4.16, 7.9, 9.01},
 });
 
 const bool kErf = add({
@@ -101,6 +105,7 @@ const bool kErf = add({
                                              -0.026854211F, 0.11283594F, -0.37612626F, 1.1283791F});
           return select(abs(x) < 1, near, far);
         },
+    .hard_points = {0.47, 0.84375, 0.921875, 3.92},
 });
 
 const bool kErfc = add({
@@ -110,6 +115,7 @@ const bool kErfc = add({
     .reference = wide::erfc,
     .baseline = [](float x) { return std::erfc(x); },
     .kernel = vector_math::erfc,
+    .hard_points = {0.47, 0.84375, 1.25, 2.857, 3.92, 9.19, 10.05},
 });
 
 constexpr double kCubic = 0.044715;
@@ -160,6 +166,7 @@ const bool kGelu = add({
           if (!uses_tanh(in.attributes())) return x * 0.5 * vector_math::erfc(x * -kRootHalf);
           return x * vector_math::sigmoid(x * fma(x * x, kTwiceScale * kCubic, kTwiceScale));
         },
+    .hard_points = {0.7518, 5.5, 13.1, 40.3, 1.8e19, 6.98e12},
 });
 
 }  // namespace

@@ -78,6 +78,75 @@ Pattern usual_cast_data(const Signature& signature, size_t /*input*/) {
   return Pattern::uniform(is_integer(cast.to) && !is_signed(cast.to) ? 0 : -100, 100);
 }
 
+std::vector<AttributeTexts> cast_variants(DType from) {
+  std::vector<AttributeTexts> variants;
+  const DType usual = from == DType::kFloat32 ? DType::kFloat16 : DType::kFloat32;
+  DTypes targets = cast_types();
+  std::ranges::stable_partition(targets, [&](DType to) { return to == usual; });
+  for (const DType to : targets) {
+    const std::string name(name_of(to));
+    variants.push_back({{"to", name}});
+    const bool rounds = to != from && to != DType::kBool && from != DType::kBool &&
+                        (is_float(from) || is_float(to));
+    // Between floats, only narrowing rounds. For integers, two widths stand for all.
+    const bool telling =
+        is_float(from) ? to != DType::kFloat32 : size_of(from) >= 4 && is_signed(from);
+    if (!rounds || !telling) continue;
+    variants.push_back({{"to", name}, {"saturate", "true"}});
+    if (!is_float(to) && to != DType::kInt32 && to != DType::kInt8) continue;
+    for (const std::string& mode : kRoundingNames.all()) {
+      if (mode == "odd" && (from != DType::kFloat32 || to != DType::kFloat16)) continue;
+      if (mode != (is_float(to) ? "rint" : "trunc"))
+        variants.push_back({{"to", name}, {"rounding", mode}});
+    }
+  }
+  return variants;
+}
+
+// Halfway between neighbours of `to`, even and odd, from its subnormals to its overflow.
+std::vector<Number> midpoints(DType from, DType to) {
+  const NumberFormat& format = format_of(to);
+  std::vector<Number> points;
+  for (const int exponent : {format.min_exponent, 0, 11, 15, 24, 30, 40, 62, format.max_exponent}) {
+    const double base = power_of_two(exponent);
+    const double half = base * power_of_two(-format.fraction_bits - 1);
+    for (const double x : {half, 3 * half, base + half, base + 3 * half, 2 * base - half}) {
+      for (const double point : {x, -x}) {
+        if (is_float(from) ? x <= format_of(from).max : Number(point).fits(from)) {
+          points.push_back(is_float(from) ? Number(point) : Number(static_cast<int64_t>(point)));
+        }
+      }
+    }
+  }
+  return points;
+}
+
+void cast_data(DataSets& sets, DType from, const AttributeTexts& attributes) {
+  const DType to = parse_dtype(attributes.at("to"));
+  if (const std::vector<Number> ties = is_float(to) ? midpoints(from, to) : std::vector<Number>{};
+      !ties.empty()) {
+    sets.push_back({"ties", {Pattern::near(ties)}});
+  }
+  if (!is_float(from) || !is_integer(to)) return;
+  const auto top = static_cast<double>(integer_max(to));
+  const auto bottom = static_cast<double>(integer_min(to));
+  std::vector<Number> halves = {0.5, 1, 1.5, 2.5, 3.5, 40.5};
+  if (is_signed(to)) halves.insert(halves.end(), {-0.5, -1, -1.5, -2.5, -3.5, -40.5});
+  if (attributes.contains("saturate")) {
+    sets.push_back({"edges", {Pattern::near({top, bottom})}});
+  } else {
+    // The greatest number of the source that no rounding carries out of the target.
+    const double most =
+        round_to(from, std::min(top * (1 - 0x1p-52), format_of(from).max), Rounding::kTruncate);
+    const double least = std::max(bottom, -format_of(from).max);
+    const Pattern any =
+        is_signed(to) ? Pattern::spread(0.01, most) : Pattern::log_uniform(0.01, most);
+    sets = {{"magnitudes", {any}, DataSet::Extent::kLong},
+            {"edges", {Pattern::mix({most, least, 0, -0.0, 1})}}};
+  }
+  sets.push_back({"ties", {Pattern::near(halves)}});
+}
+
 const bool kCast = add({
     .name = "cast",
     .attributes = {{"to", AttributeKind::kDType},
@@ -103,6 +172,8 @@ const bool kCast = add({
           const Cast cast(in.signature);
           return convert(in[0], cast.to, {cast.rounding, cast.saturate});
         },
+    .variants = cast_variants,
+    .own_data = cast_data,
     .adjust =
         [](Operator& op) {
           op.infer = infer_cast;

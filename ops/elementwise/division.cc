@@ -44,6 +44,33 @@ void require_integer_quotients(Operator& op, bool zero_divisor_allowed) {
   };
 }
 
+// Keeps MIN / -1 out, and zero divisors unless they have a result.
+void integer_quotients(DataSets& sets, DType dtype, bool zero_divisor_allowed) {
+  if (is_float(dtype)) return;
+  const auto top = static_cast<double>(integer_max(dtype));
+  std::vector<Number> dividends = edge_values(dtype);
+  std::vector<Number> divisors = fitting(dtype, {1, 2, 3, 7, 10, 49, -1, -2, -3, -7, -10});
+  if (zero_divisor_allowed) divisors.emplace_back(0);
+  std::vector<Number> for_the_least = dividends;
+  for_the_least.insert(for_the_least.end(), divisors.begin(), divisors.end());
+  std::erase_if(for_the_least, [&](const Number& b) {
+    return b.bits() == -1 || (b.bits() == 0 && !zero_divisor_allowed);
+  });
+  if (is_signed(dtype)) {
+    std::erase_if(dividends, [&](const Number& a) { return a.bits() == integer_min(dtype); });
+  }
+  const Pattern any = Pattern::spread(1, top);
+  const Pattern small = Pattern::uniform(is_signed(dtype) ? -50 : 0, 51);
+  sets = {{"signs", {small, Pattern::mix(divisors)}},
+          {"magnitudes", {any, any}, DataSet::Extent::kLong},
+          {"small_divisors", {any, Pattern::mix(divisors)}},
+          {"edges", {Pattern::mix(dividends), Pattern::mix(divisors)}},
+          {"extremes", {Pattern::special(), Pattern::mix(for_the_least)}}};
+  for (const Number& divisor : fitting(dtype, {1, 2, 7, -1, -4})) {
+    sets.push_back({"scalar", {any, Pattern::constant(divisor)}, DataSet::Extent::kScalarSecond});
+  }
+}
+
 bool floors(const Attributes& attributes) { return attributes.choice("rounding") == "floor"; }
 
 const bool kDiv = add({
@@ -66,6 +93,8 @@ const bool kDiv = add({
           const bool floor = !is_float(in[0].dtype()) && floors(in.attributes());
           return floor ? floor_divide_lanes(in[0], in[1]) : in[0] / in[1];
         },
+    .own_data = [](DataSets& sets, DType dtype,
+                   const auto&) { integer_quotients(sets, dtype, false); },
     .adjust = [](Operator& op) { require_integer_quotients(op, false); },
 });
 
@@ -92,6 +121,8 @@ const bool kDivNoNan = add({
           // The divider flushes a subnormal divisor, so it must count as zero here too.
           return select(abs(b) < vector_math::kLeastNormal, 0, a / b);
         },
+    .own_data = [](DataSets& sets, DType dtype,
+                   const auto&) { integer_quotients(sets, dtype, true); },
     .adjust = [](Operator& op) { require_integer_quotients(op, true); },
 });
 

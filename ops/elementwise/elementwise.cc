@@ -242,6 +242,7 @@ bool add(const Description& description) {
             return shared->data[std::min(input, shared->data.size() - 1)];
           },
       .may_run_in_place = true,
+      .probes = [shared](Probes& probes) { add_probes(*shared, probes); },
   };
   if (description.baseline) {
     op.baseline = [shared](const Call& call, const Tensor& output) {

@@ -117,6 +117,20 @@ inline std::vector<Parameter> two_inputs() { return {{"a"}, {"b"}}; }
 // What add and its like take.
 DTypes arithmetic_types();
 
+// Values for the operands, which `check` tries.
+struct DataSet {
+  enum class Extent : uint8_t {
+    kRagged,        // a few thousand elements, with a tail on each axis
+    kLong,          // enough for every 16-bit pattern
+    kScalarSecond,  // ragged, but the second operand is a scalar
+  };
+
+  std::string label;
+  std::vector<Pattern> data;  // of each data input; the last serves the rest
+  Extent extent = Extent::kRagged;
+};
+using DataSets = std::vector<DataSet>;
+
 struct Description {
   std::string name;
   std::vector<Parameter> inputs = {{"x"}};
@@ -135,12 +149,21 @@ struct Description {
 
   Kernel kernel;
 
+  // For `check`. Poles, roots, ties and the edges of overflow; each stands for its negative too.
+  std::vector<double> hard_points;
+  // The attributes to try, the usual ones first. Otherwise every choice that an attribute has.
+  std::function<std::vector<AttributeTexts>(DType)> variants;
+  // Adds to the data that every operator gets, or replaces what this one can't take.
+  std::function<void(DataSets&, DType, const AttributeTexts&)> own_data;
+
   // Replaces members of the Operator that the skeleton made, for what is rarely needed.
   std::function<void(Operator&)> adjust;
 };
 
 // Registers it.
 bool add(const Description& description);
+
+void add_probes(const Description& description, Probes& probes);
 
 // Throws Refusal for shapes that don't broadcast.
 Dims broadcast_inputs(const Signature& signature);

@@ -30,6 +30,7 @@ const bool kExp = add({
     .fast_math_slack = fast_exp_slack,
     .baseline = [](float x) { return std::exp(x); },
     .kernel = [](const Value& x) { return exp(x); },
+    .hard_points = {0.34657359, 9.704, 16.64, 17.33, 87.34, 103.28, 103.97},
 });
 
 const bool kExp2 = add({
@@ -46,6 +47,7 @@ const bool kExp2 = add({
           const Value fraction = exp(vector_math::times(bounded - whole, std::numbers::ln2));
           return scale_by_power_of_two(fraction, convert(whole, DType::kInt32));
         },
+    .hard_points = {14, 16, 24, 126, 127, 128, 149, 150},
 });
 
 const bool kExpm1 = add({
@@ -54,6 +56,7 @@ const bool kExpm1 = add({
     .reference = wide::expm1,
     .baseline = [](float x) { return std::expm1(x); },
     .kernel = vector_math::expm1,
+    .hard_points = {0x1p-24, 0x1p-12, 0.34657359, 0.69314718, 17.33},
 });
 
 Value scaled_ln(const Value& x, double factor) {
@@ -69,6 +72,7 @@ const bool kLog = add({
     .reference = wide::log,
     .baseline = [](float x) { return std::log(x); },
     .kernel = [](const Value& x) { return ln(x); },
+    .hard_points = {std::numbers::sqrt2, std::numbers::sqrt2 / 2, std::numbers::e},
 });
 
 const bool kLog2 = add({
@@ -78,6 +82,7 @@ const bool kLog2 = add({
     .reference = wide::log2,
     .baseline = [](float x) { return std::log2(x); },
     .kernel = [](const Value& x) { return scaled_ln(x, std::numbers::log2e); },
+    .hard_points = {std::numbers::sqrt2, std::numbers::sqrt2 / 2, 4, 1024},
 });
 
 const bool kLog10 = add({
@@ -87,6 +92,7 @@ const bool kLog10 = add({
     .reference = wide::log10,
     .baseline = [](float x) { return std::log10(x); },
     .kernel = [](const Value& x) { return scaled_ln(x, std::numbers::log10e); },
+    .hard_points = {std::numbers::sqrt2, std::numbers::sqrt2 / 2, 0.1, 100, 1000},
 });
 
 const bool kLog1p = add({
@@ -96,6 +102,7 @@ const bool kLog1p = add({
     .reference = wide::log1p,
     .baseline = [](float x) { return std::log1p(x); },
     .kernel = vector_math::log1p,
+    .hard_points = {0x1p-24, 0x1p-12, 0.2929, 0.4142},
 });
 
 }  // namespace

@@ -80,6 +80,44 @@ void require_ranges(const Call& call) {
   }
 }
 
+void probe_channels(Probes& probes) {
+  const auto add = [&](const char* label, const Dims& shape, const std::vector<Pattern>& data,
+                       const AttributeTexts& attributes = {}) -> Probe& {
+    const Dims channels = {shape.back()};
+    Probe probe{label, {{shape}, {channels}, {channels}}, attributes};
+    for (size_t i = 0; i < data.size(); ++i) probe.inputs[i].data = data[i];
+    return probes.add(std::move(probe));
+  };
+  add("round", kRoundShape, {});
+  add("ragged", kRaggedShape, {}).vary_placement = true;
+  for (const Dims& shape : std::vector<Dims>{
+           {1}, {7}, {2, 3, 5, 7}, {33, 257}, {0, 5}, {kLongLength}, {kManyRows, 3}}) {
+    add("", shape, {});
+  }
+  for (const int64_t length : probes.lengths()) {
+    add("", {3, length}, {});
+    add("", {length, 3}, {});
+  }
+  const Pattern x = Pattern::uniform(-8, 8);
+  for (const char* bits : {"8", "2", "4", "16"}) {
+    for (const char* narrow : {"false", "true"}) {
+      const AttributeTexts set = {{"num_bits", bits}, {"narrow_range", narrow}};
+      add("", kRaggedShape, {}, set);
+      add("one_sided", kRaggedShape,
+          {x, Pattern::mix({0, -0.0, -0.01, -3}), Pattern::mix({0, 0.01, 3})}, set);
+    }
+  }
+  const Pattern low = Pattern::uniform(-6, -1);
+  const Pattern high = Pattern::uniform(1, 6);
+  add("special", kRaggedShape, {Pattern::special(), low, high});
+  add("tiny", kRaggedShape,
+      {Pattern::normal(0, 1e-20), Pattern::log_uniform(-1e-19, -1e-21),
+       Pattern::log_uniform(1e-21, 1e-19)});
+  add("huge", kRaggedShape,
+      {Pattern::normal(0, 1e30), Pattern::log_uniform(-1e31, -1e29),
+       Pattern::log_uniform(1e29, 1e31)});
+}
+
 const bool kFakeQuant = add({
     .name = "fake_quant_with_min_max_vars_per_channel",
     .inputs = {{"x"}, {"min"}, {"max"}},
@@ -115,6 +153,7 @@ const bool kFakeQuant = add({
         [](Operator& op) {
           op.infer = infer_quantised;
           op.check_values = require_ranges;
+          op.probes = probe_channels;
         },
 });
 

@@ -70,6 +70,8 @@ const bool kLgamma = add({
           return lgammaf_r(x, &sign);
         },
     .kernel = lgamma_kernel,
+    .hard_points = {1.4616, 2.457, 2.7476, 3, 3.1436, 3.9553, 4, 5, 8, 13, 35.04, 171.6, 8184,
+                    4.085e36},
 });
 
 }  // namespace

@@ -81,6 +81,31 @@ void require_natural_exponents(const Call& call) {
   });
 }
 
+void powers(DataSets& sets, DType dtype, const AttributeTexts& /*attributes*/) {
+  using enum DataSet::Extent;
+  if (is_float(dtype)) {
+    const Pattern whole = Pattern::mix({-7, -4, -3, -2, -1, 0, 1, 2, 3, 4, 5, 10});
+    sets.push_back({"whole_exponents", {Pattern::spread(0.05, 20), whole}});
+    sets.push_back({"odd_and_even",
+                    {Pattern::mix({-1, -2, -0.5, -0.0}),
+                     Pattern::near({255, 2047, 0x1p24 - 1, 0x1p31, -255})}});
+    // The result's error is the logarithm's times the exponent.
+    sets.push_back(
+        {"large_results", {Pattern::log_uniform(0.1, 10), Pattern::uniform(-38, 38)}, kLong});
+    sets.push_back({"near_one", {Pattern::near({1}), Pattern::spread(1, 6e4)}, kLong});
+    return;
+  }
+  const Pattern small = Pattern::uniform(is_signed(dtype) ? -12 : 0, 13);
+  const Pattern any_exponent = Pattern::uniform(0, integer_max(dtype));
+  sets = {{"small", {small, Pattern::uniform(0, 9)}},
+          {"wrapping", {Pattern::bits(), Pattern::uniform(0, 70)}, kLong},
+          {"edges", {Pattern::special(), Pattern::uniform(0, 4)}},
+          {"large_exponents", {small, any_exponent}}};
+  for (const int exponent : {0, 1, 2, 3}) {
+    sets.push_back({"scalar", {Pattern::special(), Pattern::constant(exponent)}, kScalarSecond});
+  }
+}
+
 const bool kPow = add({
     .name = "pow",
     .inputs = two_inputs(),
@@ -94,6 +119,7 @@ const bool kPow = add({
           const DType dtype = in.signature.data_type();
           return is_float(dtype) ? float_power(in[0], in[1]) : integer_power(in[0], in[1], dtype);
         },
+    .own_data = powers,
     .adjust =
         [](Operator& op) {
           op.check_values = require_natural_exponents;

@@ -9,12 +9,17 @@ namespace {
 
 const Pattern kAroundZero = Pattern::uniform(-50, 50);
 
+// Ties, and where the fractions and the integer types end.
+const std::vector<double> kWholeAndHalf = {1.5,    2.5,       3,      3.5,    126.5,
+                                           1023.5, 4194304.5, 0x1p23, 0x1p31, 0x1p63};
+
 const bool kCeil = add({
     .name = "ceil",
     .data = {kAroundZero},
     .rule = Rule::correctly_rounded(),
     .reference = [](double x) { return std::ceil(x); },
     .kernel = [](const Value& x) { return ceil(x); },
+    .hard_points = kWholeAndHalf,
 });
 
 const bool kFloor = add({
@@ -23,6 +28,7 @@ const bool kFloor = add({
     .rule = Rule::correctly_rounded(),
     .reference = [](double x) { return std::floor(x); },
     .kernel = [](const Value& x) { return floor(x); },
+    .hard_points = kWholeAndHalf,
 });
 
 const bool kTrunc = add({
@@ -31,6 +37,7 @@ const bool kTrunc = add({
     .rule = Rule::correctly_rounded(),
     .reference = [](double x) { return std::trunc(x); },
     .kernel = [](const Value& x) { return trunc(x); },
+    .hard_points = kWholeAndHalf,
 });
 
 // Multiplies by 10^decimals, or divides by it, always with a whole power of ten.
@@ -87,6 +94,12 @@ const bool kRound = add({
           // From 2^23 on there is nothing left to round, and scaling may have overflowed.
           const Value scaled = scale.up(in[0]);
           return select(abs(scaled) < 0x1p23, scale.down(rint(scaled)), in[0]);
+        },
+    .hard_points = kWholeAndHalf,
+    .variants =
+        [](DType) {
+          return std::vector<AttributeTexts>{
+              {}, {{"decimals", "1"}}, {{"decimals", "3"}}, {{"decimals", "-1"}}};
         },
     .adjust =
         [](Operator& op) {

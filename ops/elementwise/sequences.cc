@@ -14,6 +14,18 @@
 namespace optest {
 namespace {
 
+void probe_full(Probes& probes) {
+  const auto add = [&](const Dims& shape, const Number& value) -> Probe& {
+    return probes.add({.attributes = {{"shape", shape_text(shape)}, {"value", value.text()}}});
+  };
+  const Number usual =
+      is_float(probes.dtype) ? Number(0.1) : Number(probes.dtype == DType::kBool ? 1 : 93);
+  add(kRoundShape, usual);
+  add(kRaggedShape, usual).vary_placement = true;
+  for (const Dims& shape : probes.any_shapes()) add(shape, usual);
+  for (const Number& value : edge_values(probes.dtype)) add(kRaggedShape, value);
+}
+
 const bool kFull = register_operator({
     .name = "full",
     .family = "elementwise",
@@ -37,6 +49,7 @@ const bool kFull = register_operator({
           fill_window(launch.device, launch.output, launch.attributes().number("value"),
                       launch.tiling);
         },
+    .probes = probe_full,
 });
 
 TensorSpec infer_arange(const Signature& signature) {
@@ -96,6 +109,29 @@ void arange_kernel(const Launch& launch) {
       });
 }
 
+void probe_arange(Probes& probes) {
+  const auto add = [&](int64_t start, int64_t count, int64_t step, int64_t short_by = 0) {
+    const int64_t stop = start + count * step - short_by;
+    if (!Number(start).fits(probes.dtype) || !Number(stop - step).fits(probes.dtype)) return;
+    probes.add({.attributes = {{"start", std::to_string(start)},
+                               {"stop", std::to_string(stop)},
+                               {"step", std::to_string(step)}}});
+  };
+  for (const int64_t count : Dims{64, 1, 7, 0, 127, 257, 8193, kLongLength}) add(0, count, 1);
+  for (const int64_t count : probes.lengths()) add(0, count, 1);
+  add(3, 17, 7, 6);
+  add(120, 17, -7, -6);
+  add(5, -3, 1);
+  add(-50, 173, 3);
+  add(-100, 67, 3);
+  add(3000, 1025, -5);
+  // Where a narrower type that a kernel might count in runs out of bits.
+  for (const int bits : {8, 11, 15, 24, 31, 53}) {
+    if (!is_float(probes.dtype) || bits < format_of(probes.dtype).max_exponent)
+      add((int64_t{1} << bits) - 80, 173, 1);
+  }
+}
+
 const bool kArange = register_operator({
     .name = "arange",
     .family = "elementwise",
@@ -108,6 +144,7 @@ const bool kArange = register_operator({
     .reference = arange_reference,
     .rule = [](const Signature&) { return Rule::exact(); },
     .kernel = arange_kernel,
+    .probes = probe_arange,
 });
 
 }  // namespace

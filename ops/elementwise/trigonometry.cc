@@ -83,6 +83,15 @@ Alternatives beyond_one_turn(const Suspect& x) {
   return {};
 }
 
+// Roots and peaks, out to where a short argument reduction gives up.
+std::vector<double> quarter_turns() {
+  std::vector<double> points = {std::numbers::pi / 4, 1e9, 1e22};
+  for (const double turns : {1, 2, 3, 4, 14, 161, 226, 2000, 33102, 1000000}) {
+    points.push_back(turns * std::numbers::pi / 2);
+  }
+  return points;
+}
+
 const bool kSin = add({
     .name = "sin",
     .data = {Pattern::uniform(-10, 10)},
@@ -92,6 +101,7 @@ const bool kSin = add({
     .alternatives = beyond_one_turn,
     .baseline = [](float x) { return std::sin(x); },
     .kernel = [](const Value& x) { return flip_sign(sine_of_magnitude(x, 0), x); },
+    .hard_points = quarter_turns(),
 });
 
 const bool kCos = add({
@@ -103,6 +113,7 @@ const bool kCos = add({
     .alternatives = beyond_one_turn,
     .baseline = [](float x) { return std::cos(x); },
     .kernel = [](const Value& x) { return sine_of_magnitude(x, 1); },
+    .hard_points = quarter_turns(),
 });
 
 }  // namespace

@@ -66,6 +66,7 @@ const bool kMatmul = register_operator({
           return work;
         },
     .takes_fractals = true,
+    .probes = add_probes,
 });
 
 }  // namespace

@@ -21,6 +21,7 @@ struct Problem {
 
 Reference reference(const Call& call, const Contract& contract);
 void baseline(const Call& call, const Tensor& output);
+void add_probes(Probes& probes);
 void kernel(const Launch& launch);
 
 }  // namespace optest::matmul

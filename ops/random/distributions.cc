@@ -9,6 +9,7 @@
 #include "optest/ops/common/vector_math.h"
 #include "optest/ops/random/philox_lanes.h"
 #include "optest/tensor/philox.h"
+#include "optest/tensor/rounding.h"
 
 namespace optest::random {
 namespace {
@@ -22,6 +23,7 @@ struct Distribution {
   std::span<const double> (*reference)(std::span<const uint32_t> words, DType dtype,
                                        std::span<double> values, std::span<double> slack);
   Value (*kernel)(const PhiloxLanes& philox, DType dtype);
+  Law law;
 };
 
 Philox stream_of(const Attributes& attributes) {
@@ -48,7 +50,46 @@ void evaluate(const Distribution& distribution, const Call& call, int64_t part,
   }
 }
 
+void add_probes(Probes& probes) {
+  constexpr uint64_t kWord = uint64_t{1} << 32;
+  constexpr uint64_t kAll = ~uint64_t{0};
+  const auto add = [&](const char* label, const Dims& shape, uint64_t key, uint64_t low,
+                       uint64_t high) -> Probe& {
+    return probes.add({label,
+                       {},
+                       {{"shape", shape_text(shape)},
+                        {"key", std::to_string(key)},
+                        {"counter", fmt::format("{},{}", low, high)}}});
+  };
+  add("round", kRoundShape, 1234, 0, 0);
+  add("ragged", kRaggedShape, 1234, 0, 0).vary_placement = true;
+  for (const Dims& shape : probes.any_shapes()) add("", shape, 1234, 0, 0);
+  for (const uint64_t key :
+       {uint64_t{0}, kWord - 1, kWord + 5, uint64_t{0x9E3779B97F4A7C15}, kAll}) {
+    add("key", kRaggedShape, key, 0, 0);
+  }
+  // Each carry falls once in the first few blocks, and once in a later tile.
+  for (const uint64_t before : {3, 1500}) {
+    add("carry", kRaggedShape, 7, kWord - before, 0);
+    for (const uint64_t high : {uint64_t{0}, kWord - 1, kAll})
+      add("carry", kRaggedShape, 7, 0 - before, high);
+  }
+  add("counter", kRaggedShape, 7, 5, 1);
+  add("counter", kRaggedShape, 7, 0x8123456789ABCDEF, 0xFEDCBA9876543210);
+  add("tails", {1031, 1021}, 99, 0, 0);
+  // Word 40 of this stream ends in 23 zeros, so a logarithm needs its floor.
+  add("zero_word", kRaggedShape, 0, 4136571, 0);
+  for (int i = 0; probes.deep && i < 20; ++i) {
+    const auto any = [&] { return static_cast<uint64_t>(probes.draw(0, INT64_MAX - 1)) * 3; };
+    const uint64_t key = any();
+    const uint64_t low = any();
+    add("drawn", kRaggedShape, key, low, any());
+  }
+}
+
 bool add(const Distribution& distribution) {
+  Law law = distribution.law;
+  law.seeds = {"key", "counter"};
   return register_operator({
       .name = distribution.name,
       .family = "random",
@@ -78,6 +119,8 @@ bool add(const Distribution& distribution) {
                                         distribution.kernel(philox, output.dtype()));
                           });
           },
+      .probes = add_probes,
+      .law = law,
   });
 }
 
@@ -103,6 +146,10 @@ const bool kUniform = add({
         },
     .kernel = [](const PhiloxLanes& philox,
                  DType dtype) { return unit_lanes(philox.word(philox.place()), dtype); },
+    .law = {.cdf = [](double x) { return std::clamp(x, 0.0, 1.0); },
+            .least = 0,
+            .bound = 1,
+            .resolution = [](double, DType dtype) { return ulp_at(1, format_of(dtype)); }},
 });
 
 constexpr double kLeastUnit = 1e-7;
@@ -132,6 +179,10 @@ const bool kNormal = add({
           angle = select(equal(place & 1, 0), angle, angle + 0.5);
           return radius * std::numbers::pi * vector_math::sin_pi_over_pi(angle);
         },
+    .law = {.cdf = [](double x) { return std::erfc(-x / std::numbers::sqrt2) / 2; },
+            .least = -9,  // passed once in 10^18 draws
+            .bound = 9,
+            .resolution = [](double x, DType dtype) { return ulp_at(x, format_of(dtype)); }},
 });
 
 }  // namespace

@@ -82,6 +82,7 @@ const bool kVar = add_reduction({
           return sum_of_squares(lines, [&](const Chunk& chunk) { return chunk.x - mean; }) /
                  degrees_of_freedom(lines.length(), lines.attributes());
         },
+    .probing = {.variants = {{{"correction", "1"}}, {{"correction", "2"}}}},
 });
 
 LineResults normalised(Line& line, bool centred) {
@@ -144,6 +145,7 @@ bool add_norm(const char* name, std::vector<Parameter> inputs, bool centred) {
       .reference = [centred](Line& line) { return normalised(line, centred); },
       .baseline = [centred](const PlainLine& line) { plain_norm(line, centred); },
       .kernel = [centred](LineTiles& lines) { norm_kernel(lines, centred); },
+      .probing = {.variants = {{{"eps", "0.1"}}, {{"eps", "1e-12"}}}},
   });
 }
 

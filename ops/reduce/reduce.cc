@@ -9,6 +9,7 @@
 #include "optest/base/parallel.h"
 #include "optest/op/registry.h"
 #include "optest/ops/common/moves.h"
+#include "optest/ops/reduce/probes.h"
 #include "optest/tensor/convert.h"
 
 namespace optest::reduce {
@@ -16,15 +17,11 @@ namespace {
 
 using Mode = Line::Mode;
 
-bool has_attribute(const Signature& signature, std::string_view name) {
-  return std::ranges::count(signature.op->attributes, name, &AttributeSpec::name) > 0;
-}
-
 // In ascending order.
 Dims reduced_axes(const Signature& signature) {
   const size_t rank = signature.input(0).rank();
   if (rank == 0) throw Refusal(Cause::kShape, "{} needs a rank of 1 or more", signature.op->name);
-  if (!has_attribute(signature, "axis")) return {static_cast<int64_t>(rank) - 1};
+  if (!signature.op->has_attribute("axis")) return {static_cast<int64_t>(rank) - 1};
   if (signature.attributes.is_none("axis")) return identity_permutation(rank);
   Dims axes = signature.attributes.integers("axis");
   for (int64_t& axis : axes) axis = normalise_axis(axis, rank);
@@ -203,7 +200,7 @@ TensorSpec infer_line_map(const Signature& signature) {
                     shape_text(signature.input(i).shape), shape_text(line));
     }
   }
-  if (has_attribute(signature, "eps") && !(signature.attributes.real("eps") >= 0)) {
+  if (signature.op->has_attribute("eps") && !(signature.attributes.real("eps") >= 0)) {
     throw Refusal(Cause::kAttribute, "eps can't be negative");
   }
   return x;
@@ -262,6 +259,7 @@ bool add_reduction(const Reduction& reduction) {
             return is_float(signature.data_type()) ? shared->data.value_or(ordinary) : ordinary;
           },
       .work = one_operation_per_input,
+      .probes = [shared](Probes& probes) { probe_lines(probes, shared->probing); },
   };
   for (const AttributeSpec& spec : reduction.more_attributes) op.attributes.push_back(spec);
   if (reduction.baseline) {
@@ -301,6 +299,7 @@ bool add_line_map(const LineMap& map) {
             run_baseline(shared->baseline, call, output, false);
           },
       .work = one_operation_per_input,
+      .probes = [shared](Probes& probes) { probe_lines(probes, shared->probing); },
   });
 }
 

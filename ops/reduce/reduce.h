@@ -8,6 +8,7 @@
 
 #include "optest/ops/reduce/line.h"
 #include "optest/ops/reduce/line_tiles.h"
+#include "optest/ops/reduce/probes.h"
 
 // The skeleton of the reduce family: axes, lines, and the second look at an output.
 
@@ -43,6 +44,8 @@ struct Reduction {
   std::optional<Number> of_nothing;  // the result for an empty axis, if that is legal
   std::optional<Op> combine;         // see launch_lines
   std::function<Value(LineTiles&)> kernel;
+
+  Probing probing;
 };
 
 // Fills the results for the elements from `first` on, and their slack. A quick line's is called
@@ -61,6 +64,8 @@ struct LineMap {
   Baseline baseline;
 
   std::function<void(LineTiles&)> kernel;
+
+  Probing probing;
 };
 
 inline AttributeSpec one_axis() { return {"axis", AttributeKind::kInt, "-1"}; }

@@ -73,6 +73,7 @@ const bool kProd = add_reduction({
     .of_nothing = 1,
     .combine = Op::kMul,
     .kernel = [](LineTiles& lines) { return lines.fold(Op::kMul); },
+    .probing = {.multiplies = true},
 });
 
 // Each prefix is a sum. The quick pass runs the serial order alongside, as most kernels use it.

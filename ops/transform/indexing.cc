@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "optest/ops/transform/indexing_kernels.h"
+#include "optest/ops/transform/probes.h"
 #include "optest/ops/transform/transform.h"
 
 namespace optest::transform {
@@ -104,6 +105,7 @@ const bool kGather = add({
     .check_values = require_indices_in_range,
     .usual_data = any_index,
     .work = reading_the_output,
+    .probes = probe_gather,
 });
 
 // `dims` with its entry at `axis` replaced by several.
@@ -137,6 +139,7 @@ const bool kIndexSelect = add({
     .check_values = require_indices_in_range,
     .usual_data = any_index,
     .work = reading_the_output,
+    .probes = probe_index_select,
 });
 
 void require_distinct_targets(const Call& call) {
@@ -204,6 +207,7 @@ const bool kScatter = add({
           return Pattern{Pattern::Kind::kDistinct,
                          {axis_of(signature), std::max<int64_t>(length_of(signature), 1)}};
         },
+    .probes = probe_scatter,
 });
 
 }  // namespace

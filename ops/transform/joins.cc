@@ -5,6 +5,7 @@
 
 #include "optest/ops/common/attributes.h"
 #include "optest/ops/common/moves.h"
+#include "optest/ops/transform/probes.h"
 #include "optest/ops/transform/transform.h"
 
 namespace optest::transform {
@@ -64,6 +65,7 @@ const bool kAssemble = add({
                       launch.inputs[0], launch.tiling);
         },
     .work = reading_the_output,
+    .probes = probe_assemble,
 });
 
 TensorSpec infer_pad(const Signature& signature) {
@@ -102,6 +104,7 @@ const bool kPad = add({
           copy_window(launch.device, launch.output.window(placed_box(launch.signature, "before")),
                       launch.inputs[0], launch.tiling);
         },
+    .probes = probe_pad,
 });
 
 // Where each input goes, and last an empty box at the output's far end.
@@ -153,6 +156,7 @@ const bool kConcat = add({
                         launch.tiling);
           }
         },
+    .probes = probe_concat,
 });
 
 }  // namespace

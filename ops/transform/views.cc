@@ -6,6 +6,7 @@
 
 #include "optest/ops/common/attributes.h"
 #include "optest/ops/common/moves.h"
+#include "optest/ops/transform/probes.h"
 #include "optest/ops/transform/transform.h"
 
 namespace optest::transform {
@@ -15,7 +16,7 @@ namespace {
 using View = std::function<Layout(const Signature&, const Layout&)>;
 
 bool add_view(const char* name, std::vector<AttributeSpec> attributes, const View& view,
-              std::function<Work(const Signature&)> work = {}) {
+              void (*probes)(Probes&), std::function<Work(const Signature&)> work = {}) {
   return add({
       .name = name,
       .inputs = {{"x"}},
@@ -38,6 +39,7 @@ bool add_view(const char* name, std::vector<AttributeSpec> attributes, const Vie
                         x.with_layout(view(launch.signature, x.layout())), launch.tiling);
           },
       .work = std::move(work),
+      .probes = probes,
   });
 }
 
@@ -83,13 +85,15 @@ Layout sliced(const Signature& signature, const Layout& x) {
   return part;
 }
 
-const bool kTranspose = add_view("transpose", {{"perm", AttributeKind::kInts}}, transposed);
-const bool kBroadcastTo = add_view("broadcast_to", {shape_attribute()}, broadcast);
+const bool kTranspose =
+    add_view("transpose", {{"perm", AttributeKind::kInts}}, transposed, probe_transpose);
+const bool kBroadcastTo =
+    add_view("broadcast_to", {shape_attribute()}, broadcast, probe_broadcast_to);
 const bool kSlice = add_view("slice",
                              {{"starts", AttributeKind::kInts},
                               {"ends", AttributeKind::kInts},
                               {"steps", AttributeKind::kInts}},
-                             sliced, reading_the_output);
+                             sliced, probe_slice, reading_the_output);
 
 // One extent may be -1, for whatever is left.
 TensorSpec infer_reshape(const Signature& signature) {
@@ -131,6 +135,7 @@ const bool kReshape = add({
           return copied_reference({{Box::whole(call.output().shape), call.inputs[0]}});
         },
     .kernel = reshape_kernel,
+    .probes = probe_reshape,
 });
 
 // The part of x that a view holds: no more than its valid shape, and nothing past x's edge.
@@ -188,6 +193,7 @@ const bool kView = add({
         },
     .work = reading_the_output,
     .valid_box = [](const Signature& signature) { return Box::whole(viewed_box(signature).shape); },
+    .probes = probe_view,
 });
 
 }  // namespace

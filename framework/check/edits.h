@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+
+#include "optest/diagnose/value_classes.h"
+#include "optest/suite/case.h"
+
+// Internal: a case with one thing changed. Each gives nothing where there is nothing to change.
+// The result may be an illegal call, which running it will show.
+
+namespace optest {
+
+using Edited = std::optional<Case>;
+using Edit = std::function<Edited(const Case&)>;
+
+// With its inputs drawn and stored, so that later edits keep their values.
+Case with_stored_data(Case test, uint64_t seed);
+
+Edited with_usual_data(const Case& test);
+Edited out_of_place(const Case& test);
+Edited made_dense(const Case& test);
+Edited aligned(const Case& test);
+// The attribute as `plain` has it.
+Edited with_plain_attribute(const Case& test, const std::string& name, const Case& plain);
+
+// The rest need stored data.
+
+Edited without_broadcast(const Case& test);
+Edited without_values(const Case& test, const ValueClass& kind);
+
+// The distinct extents of its shapes, innermost first.
+Dims extents_of(const Case& test);
+int64_t elements_of(const Case& test);
+// Every axis of `extent` becomes `length` long, and holds its old elements from `first` on, round
+// and round.
+Edited resized(const Case& test, int64_t extent, int64_t length, int64_t first = 0);
+
+}  // namespace optest

@@ -1,0 +1,108 @@
+#include "optest/check/summary.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "optest/report/result_text.h"
+#include "optest/runner/findings.h"
+
+namespace optest {
+namespace {
+
+std::string cases_text(size_t count) {
+  return fmt::format("{} case{}", count, count == 1 ? "" : "s");
+}
+
+std::string first_line(const std::string& text) { return text.substr(0, text.find('\n')); }
+
+std::string indented(const std::string& text, const char* margin) {
+  std::string lines = fmt::format("\n{}", margin);
+  for (const char c : trim(text))
+    lines += c == '\n' ? fmt::format("\n{}", margin) : std::string(1, c);
+  return lines;
+}
+
+struct Row {
+  std::string name;
+  size_t passed = 0;
+  size_t weak = 0;
+  size_t flushed = 0;
+  double limit_used = 0;
+  bool failed = false;
+};
+
+}  // namespace
+
+std::vector<std::string> pass_lines(const pb::Report& report) {
+  std::vector<Row> rows;
+  for (const pb::CaseResult& result : report.cases()) {
+    if (result.status() == pb::SKIPPED) continue;
+    const std::string name = result.op() + "/" + result.dtype();
+    if (rows.empty() || rows.back().name != name) rows.push_back({name});
+    Row& row = rows.back();
+    const pb::Accuracy& accuracy = result.accuracy();
+    row.failed |= result.status() != pb::PASSED;
+    ++row.passed;
+    row.weak += accuracy.weak() || accuracy.weak_to_copy() ? 1 : 0;
+    row.flushed += accuracy.flushed() > 0 ? 1 : 0;
+    row.limit_used = std::max(row.limit_used, accuracy.metrics().limit_used());
+  }
+  std::vector<std::string> lines;
+  for (const Row& row : rows) {
+    if (row.failed) continue;
+    std::string line = fmt::format(
+        "PASS {:<28} {}; {}", row.name, cases_text(row.passed),
+        row.limit_used == 0 ? "exact"
+                            : fmt::format("at most {:.0f}% of the limit", 100 * row.limit_used));
+    if (row.flushed > 0) line += fmt::format("; subnormals flushed in {}", row.flushed);
+    if (row.weak > 0) line += fmt::format("; {} weak", row.weak);
+    lines.push_back(line);
+  }
+  return lines;
+}
+
+std::vector<std::string> skip_lines(const pb::Report& report) {
+  std::set<std::string> judged;
+  std::map<std::pair<std::string, std::string>, size_t> skips;
+  std::map<std::string, size_t> remarks;
+  for (const pb::CaseResult& result : report.cases()) {
+    if (result.status() == pb::SKIPPED) ++skips[{result.op(), first_line(result.message())}];
+    if (result.status() != pb::SKIPPED || result.has_accuracy()) judged.insert(result.op());
+    if (result.status() == pb::PASSED && !result.message().empty())
+      ++remarks[first_line(result.message())];
+  }
+  std::vector<std::string> lines;
+  std::set<std::string> lacking;
+  for (const auto& [key, count] : skips) {
+    const auto& [op, reason] = key;
+    if (!judged.contains(op) && !judged.empty()) {
+      lacking.insert(op);
+    } else {
+      lines.push_back(fmt::format("SKIP {:<28} {}: {}", op, cases_text(count), reason));
+    }
+  }
+  if (!lacking.empty())
+    lines.push_back("SKIP every case of " + join({lacking.begin(), lacking.end()}, ", "));
+  for (const auto& [remark, count] : remarks)
+    lines.push_back(fmt::format("NOTE {}: {}", cases_text(count), remark));
+  return lines;
+}
+
+std::string bug_text(const Bug& bug) {
+  const pb::CaseResult& example = *bug.results.front();
+  std::vector<std::string> types;
+  for (const pb::CaseResult* result : bug.results) {
+    if (std::ranges::count(types, result->dtype()) == 0) types.push_back(result->dtype());
+  }
+  std::string text = fmt::format("FAIL {} ({}): {}", example.op(), join(types, ", "),
+                                 cases_text(bug.results.size()));
+  for (const pb::Finding& finding : example.diagnosis())
+    text += indented(finding_text(finding), "  ");
+  text += indented("for example " + example.name(), "  ") + indented(example.message(), "    ");
+  if (!bug.smallest.empty()) text += indented("smallest failing case: " + bug.smallest, "  ");
+  if (!bug.unsaved.empty()) text += indented("no case was saved: " + bug.unsaved, "  ");
+  return printable(text + indented("replay: " + example.replay(), "  "));
+}
+
+}  // namespace optest

@@ -1,0 +1,161 @@
+#include "optest/ops/reduce/probes.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "optest/ops/reduce/line_data.h"
+
+namespace optest::reduce {
+namespace {
+
+class Prober {
+ public:
+  Prober(Probes& probes, const Probing& probing)
+      : probes_(probes), probing_(probing), op_(probes.op) {}
+
+  void add_all() {
+    add("round", kRoundShape);
+    add("ragged", kRaggedShape).vary_placement = true;
+    add_shapes();
+    if (op_.has_attribute("axis")) add_axes();
+    add_optional_inputs();
+    add_values(kRaggedShape, Which::kAll);
+    add_values({9, 1025}, Which::kAll);
+    for (const Dims& shape : {kRoundShape, Dims{9, 7}, Dims{5, 8193}})
+      add_values(shape, Which::kCrossed);
+    add_values({5, kLongLength}, Which::kFewest);
+    for (const int64_t length : probes_.lengths()) {
+      add("", {3, length});
+      add("", {length, 3});
+      add_values({5, length}, length > 2049 ? Which::kFewest : Which::kCrossed);
+    }
+    if (probes_.deep) add_values({5, 8193}, Which::kAll);
+    for (const AttributeTexts& variant : probing_.variants) {
+      for (const Dims& shape : {kRaggedShape, Dims{9, 7}, Dims{9, 1025}}) add("", shape, variant);
+      add("small", kRaggedShape, variant, Pattern::normal(0, 1e-3));
+    }
+    if (probes_.huge) {
+      const int64_t rows = kHugeLength / 1024 + 1;
+      add("huge", {rows, 1024});
+    }
+  }
+
+ private:
+  enum class Which : uint8_t { kAll, kCrossed, kFewest };
+
+  Probe& add(const std::string& label, const Dims& shape, const AttributeTexts& attributes = {},
+             std::optional<Pattern> data = {}) {
+    // A product of random integers is zero, and one of many floats leaves the range.
+    if (!data && probing_.multiplies && (!is_float(probes_.dtype) || element_count(shape) > 2048)) {
+      const bool along_rows = attributes.empty() && shape.back() <= 1025 && is_float(probes_.dtype);
+      if (!along_rows)
+        data = line_data(probes_.dtype, std::max<int64_t>(shape.back(), 1), true).front().pattern;
+    }
+    Probe probe{label, {{shape, data}}, attributes};
+    probe.inputs.resize(op_.inputs.size(), {Dims{shape.back()}});
+    return probes_.add(std::move(probe));
+  }
+
+  void add_shapes() {
+    for (const Dims& shape : std::vector<Dims>{{9, 1},
+                                               {9, 2},
+                                               {173, 41},
+                                               {9, 7},
+                                               {173},
+                                               {1, 173},
+                                               {33, 255},
+                                               {9, 1025},
+                                               {0, 7},
+                                               {9, 0},
+                                               {5, 8193},
+                                               {5, kLongLength},
+                                               {kManyRows, 3},
+                                               {3, 2, 5, 2, 7}}) {
+      add("", shape);
+    }
+    add("", {3, 5, 7}).vary_placement = true;
+    for (size_t i = 0; probes_.deep && i < 2 * kMaxRank; ++i) {
+      const Dims shape = probes_.draw_shape(1 + i / 2, 100'000);
+      add("drawn", shape);
+      if (op_.has_attribute("axis")) {
+        add("drawn", shape, {{"axis", std::to_string(probes_.draw(0, std::ssize(shape) - 1))}});
+      }
+    }
+  }
+
+  void add_axes() {
+    const std::vector<std::pair<Dims, const char*>> calls = {
+        {kRaggedShape, "0"},
+        {kRaggedShape, "1"},
+        {{3, 5, 7}, "0"},
+        {{3, 5, 7}, "1"},
+        {{3, 5, 7}, "-2"},
+        {{3, 5, 7}, "-3"},
+        {{7, 7, 7}, "1"},
+        {{3, 2, 5, 2, 7}, "2"},
+        {{173}, "0"},
+        {{1, 173}, "0"},
+        {{0, 7}, "0"},
+        {{9, 0}, "0"},
+        {{kManyRows, 3}, "0"},
+        {{5, kLongLength}, "0"},
+        // Refused, and so dropped, where the operator takes a single axis.
+        {kRaggedShape, "none"},
+        {{5, kLongLength}, "none"},
+        {{3, 5, 7}, "0,2"},
+        {{3, 5, 7}, "0,1"},
+        {{3, 5, 7}, "-1,1"},
+        {{3, 2, 5, 2, 7}, "3,0,1"},
+        {{3, 5, 7}, "0,1,2"}};
+    for (const auto& [shape, axis] : calls) {
+      add("", shape, {{"axis", axis}}).vary_placement = shape == kRaggedShape && axis[0] != '1';
+      if (op_.has_attribute("keepdims") && element_count(shape) < 200) {
+        add("", shape, {{"axis", axis}, {"keepdims", "true"}});
+      }
+    }
+    if (op_.has_attribute("keepdims")) add("", kRaggedShape, {{"keepdims", "true"}});
+    for (const Dims& shape : {kRaggedShape, Dims{5, 8193}}) {
+      for (LineData& set : line_data(probes_.dtype, shape[1], probing_.multiplies)) {
+        if (!set.crossed) continue;
+        if (shape == kRaggedShape && set.pattern.plants.empty() && !probing_.multiplies) {
+          add(set.label, shape, {{"axis", "none"}}, set.pattern);
+        }
+        for (Plant& plant : set.pattern.plants) std::ranges::reverse(plant.spans);
+        add(set.label, {shape[1], shape[0]}, {{"axis", "0"}}, set.pattern);
+      }
+    }
+  }
+
+  void add_optional_inputs() {
+    for (size_t i = 1; i < op_.inputs.size(); ++i) {
+      for (const Dims& shape : {kRaggedShape, Dims{9, 1025}}) {
+        add("", shape).inputs[i] = {};
+        add("", shape).inputs.resize(1);
+      }
+      for (const auto& [label, value] : special_floats(probes_.dtype)) {
+        add(label, kRaggedShape).inputs[i].data =
+            Pattern::normal(0, 1).with({{value, {0}}, {value, {-1}}});
+      }
+    }
+  }
+
+  void add_values(const Dims& shape, Which which) {
+    for (const auto& [label, pattern, crossed] :
+         line_data(probes_.dtype, shape[1], probing_.multiplies)) {
+      const bool telling = label == "far_end" || label == "ones" || label == "negative" ||
+                           label == "positive" || label == "nan";
+      if (which == Which::kAll || (crossed && (which == Which::kCrossed || telling)))
+        add(label, shape, {}, pattern);
+    }
+  }
+
+  Probes& probes_;
+  const Probing& probing_;
+  const Operator& op_;
+};
+
+}  // namespace
+
+void probe_lines(Probes& probes, const Probing& probing) { Prober(probes, probing).add_all(); }
+
+}  // namespace optest::reduce

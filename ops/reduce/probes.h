@@ -1,0 +1,18 @@
+#pragma once
+
+#include <vector>
+
+#include "optest/op/operator.h"
+
+// The calls that `check` tries on an operator of the reduce family.
+
+namespace optest::reduce {
+
+struct Probing {
+  bool multiplies = false;               // so a line's values must stay near 1
+  std::vector<AttributeTexts> variants;  // of its attributes, besides axis and keepdims
+};
+
+void probe_lines(Probes& probes, const Probing& probing);
+
+}  // namespace optest::reduce

@@ -1,0 +1,1 @@
+"""How many faulty kernels `check` catches, and how many correct ones it rejects."""
