@@ -155,8 +155,9 @@ int64_t elements_of(const Case& test) {
   return most;
 }
 
-Edited resized(const Case& test, int64_t extent, int64_t length, int64_t first) {
-  constexpr double kMostElements = 1 << 22;
+Edited resized(const Case& test, int64_t extent, int64_t length, int64_t first,
+               std::optional<int64_t> only_axis) {
+  constexpr double kMostElements = 1 << 20;
   for (const Dims& shape : shapes_of(test)) {
     double elements = 1;
     for (const int64_t n : shape) elements *= static_cast<double>(n == extent ? length : n);
@@ -172,7 +173,7 @@ Edited resized(const Case& test, int64_t extent, int64_t length, int64_t first) 
     const bool redrawn =
         !tensor.present() || (test.op->check_values && !test.op->parameter(i).dtypes.empty());
     for (size_t axis = 0; axis < spec.rank(); ++axis) {
-      if (spec.shape[axis] != extent) continue;
+      if (spec.shape[axis] != extent || (only_axis && axis != spec.rank() + *only_axis)) continue;
       spec.shape[axis] = length;
       if (!redrawn) tensor = cycled(tensor, axis, length, first);
     }
@@ -185,10 +186,11 @@ Edited resized(const Case& test, int64_t extent, int64_t length, int64_t first) 
   for (auto& [name, value] : edited.attributes) {
     // A small number in another list is more likely an axis or a step than this extent.
     const bool holds_extents = name == "shape" || std::cmp_greater(extent, kMaxRank);
-    if (test.op->attribute(name).kind != AttributeKind::kInts || !holds_extents) continue;
+    if (test.op->attribute(name).kind != AttributeKind::kInts || !holds_extents || only_axis)
+      continue;
     Dims entries = parse_dims(value);
     std::ranges::replace(entries, extent, length);
-    if (!entries.empty()) value = list_text(entries);
+    if (!entries.empty()) value = name == "shape" ? shape_text(entries) : list_text(entries);
   }
   edited.tiling.tile.clear();
   return edited;

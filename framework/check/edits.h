@@ -34,7 +34,8 @@ Edited without_values(const Case& test, const ValueClass& kind);
 Dims extents_of(const Case& test);
 int64_t elements_of(const Case& test);
 // Every axis of `extent` becomes `length` long, and holds its old elements from `first` on, round
-// and round.
-Edited resized(const Case& test, int64_t extent, int64_t length, int64_t first = 0);
+// and round. With `only_axis`, which counts from the back as -1 does, others stay as they are.
+Edited resized(const Case& test, int64_t extent, int64_t length, int64_t first = 0,
+               std::optional<int64_t> only_axis = {});
 
 }  // namespace optest

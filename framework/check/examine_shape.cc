@@ -35,27 +35,28 @@ bool examine_tail(Lab& lab, Investigation& found, std::optional<size_t> which) {
     if (!lab.passes(rounded_up(test, which, generous))) continue;
     int64_t tile = 2;
     while (tile < generous && !lab.passes(rounded_up(test, which, tile))) tile *= 2;
-    // A longer case may pass just because its errors are thinner, so a ragged one must still fail.
-    for (const int64_t more : {which ? extents[*which] % tile : 1, int64_t{-1}}) {
-      if (!lab.fails(rounded_up(test, which, tile, more))) continue;
-      const std::string evidence =
-          which ? fmt::format("it fails at a length of {} or {}, and passes at {}", extents[*which],
-                              odd_multiple(extents[*which], tile) + more,
-                              odd_multiple(extents[*which], tile))
-                : "it passes with every extent rounded up to one";
-      const auto cure = [seed = lab.seed(), tile](const Case& other) {
-        return rounded_up(with_stored_data(other, seed), 0, tile);
-      };
-      add_cause(found,
-                {Symptom::kLastTile,
-                 fmt::format("only with a partial last tile, where a length is no multiple of {}: "
-                             "the tail or its padding is mishandled",
-                             tile),
-                 evidence},
-                cure);
-      return true;
-    }
-    return false;
+    // A power of two may pass just because dividing by it is exact.
+    if (!lab.passes(rounded_up(test, which, tile, 2 * tile))) return false;
+    // A longer sum may pass just because its errors are thinner, so a ragged one must still fail.
+    const bool sums = test.op->family != "elementwise";
+    if (sums && !lab.fails(rounded_up(test, which, tile, which ? extents[*which] % tile : 1)) &&
+        !lab.fails(rounded_up(test, which, tile, -1)))
+      return false;
+    const std::string evidence =
+        which ? fmt::format("it fails at a length of {}, and passes at {}", extents[*which],
+                            odd_multiple(extents[*which], tile))
+              : "it passes with every extent rounded up to one";
+    const auto cure = [seed = lab.seed(), tile](const Case& other) {
+      return rounded_up(with_stored_data(other, seed), 0, tile);
+    };
+    add_cause(found,
+              {Symptom::kLastTile,
+               fmt::format("only with a partial last tile, where a length is no multiple of {}: "
+                           "the tail or its padding is mishandled",
+                           tile),
+               evidence},
+              cure);
+    return true;
   }
   return false;
 }

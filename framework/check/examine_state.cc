@@ -66,7 +66,7 @@ void examine_poisons(Lab& lab, Investigation& found, const Lab::Run& first,
     add_findings(found.findings,
                  {{Symptom::kNeverWritten, "never written",
                    "the wrong outputs keep whichever poison the output held before"}});
-  } else if (!is_untouched(second, kPoisons[1]) || first.answer == Answer::kFails) {
+  } else {
     add_findings(
         found.findings,
         {{Symptom::kOldOutput, "the result depends on what the output or the workspace held before",

@@ -169,6 +169,14 @@ Investigation investigate(Lab& lab, const Case& failed, const Findings& seen, co
   // A kernel that matches our stream in the plainest case does not just have another.
   if (has_symptom(shown, Symptom::kOtherStream) && lab.passes(plain))
     drop(shown, Symptom::kOtherStream);
+  // Where the data or the size is the cause, the place of the errors follows from it.
+  for (const Symptom cause : {Symptom::kNan, Symptom::kInfinity, Symptom::kSubnormal,
+                              Symptom::kZero, Symptom::kData, Symptom::kSize}) {
+    if (!has_symptom(found.findings, cause)) continue;
+    for (const Symptom place : {Symptom::kLastTile, Symptom::kOneCore, Symptom::kTileEdge})
+      drop(shown, place);
+  }
+  if (has_symptom(found.findings, Symptom::kOldOutput)) drop(shown, Symptom::kNeverWritten);
   if (has_symptom(shown, Symptom::kInterval)) drop(found.findings, Symptom::kData);
   // A device rule's words say more than the experiment's.
   for (const Finding& finding : shown) {

@@ -16,7 +16,8 @@ class Shrinker {
     const Lab::Run first = lab_.run(best_, {lab_.poison});
     if (first.answer != Lab::Answer::kFails) return std::move(best_);
     manner_ = manner_of(first.result);
-    while (cut_an_axis()) {
+    // Equal extents are cut together, as operands must agree, and then one axis at a time.
+    while (cut_an_axis(std::nullopt) || cut_an_axis(-1) || cut_an_axis(-2) || cut_an_axis(-3)) {
     }
     simplify_values();
     return std::move(best_);
@@ -31,18 +32,28 @@ class Shrinker {
     return true;
   }
 
+  bool is_shared(int64_t extent) const {
+    return std::ranges::any_of(best_.inputs, [&](const CaseInput& input) {
+      return input.spec && std::ranges::count(input.spec->shape, extent) > 1;
+    });
+  }
+
   // Tries to keep one element at either end, and then ever more.
-  bool cut_an_axis() {
+  bool cut_an_axis(std::optional<int64_t> axis) {
     Dims extents = extents_of(best_);
     std::ranges::sort(extents, std::greater<>());
     for (const int64_t extent : extents) {
+      if (axis && !is_shared(extent)) continue;
       Dims lengths = {1};
       for (int64_t cut = extent / 2; cut >= 1; cut /= 2) lengths.push_back(extent - cut);
       for (const int64_t length : lengths) {
         if (length >= extent || !lab_.has_time()) continue;
-        if (adopt(resized(best_, extent, length)) ||
-            adopt(resized(best_, extent, length, extent - length)))
-          return true;
+        for (const int64_t first : {int64_t{0}, extent - length}) {
+          const Edited smaller = resized(best_, extent, length, first, axis);
+          const bool changed = smaller && (smaller->input_specs() != best_.input_specs() ||
+                                           smaller->attributes != best_.attributes);
+          if (changed && adopt(smaller)) return true;
+        }
       }
     }
     return false;

@@ -84,6 +84,9 @@ class OperatorTriage {
     }
     const std::chrono::duration<double> used = std::chrono::steady_clock::now() - start;
     const double left = std::max(options_.seconds - used.count(), 0.4 * options_.seconds);
+    absorb_stragglers();
+    std::ranges::stable_sort(groups_, std::greater<>(),
+                             [](const Group& group) { return group.bug.results.size(); });
     std::vector<Bug> bugs;
     for (Group& group : groups_) {
       lab_.allow(left / static_cast<double>(groups_.size()));
@@ -138,6 +141,21 @@ class OperatorTriage {
       alike->spoiled_types.merge(group.spoiled_types);
       join_group(*alike, result);
     }
+  }
+
+  // A bug of values also hits a few elements of ordinary data, too few to show a pattern.
+  void absorb_stragglers() {
+    const auto by_key = [&](std::optional<Symptom> key) {
+      return std::ranges::find_if(
+          groups_, [&](const Group& group) { return key_of(group.bug.findings) == key; });
+    };
+    const auto stragglers = by_key(std::nullopt);
+    const auto of_values = by_key(Symptom::kInterval);
+    if (stragglers == groups_.end() || of_values == groups_.end()) return;
+    std::vector<pb::CaseResult*>& results = of_values->bug.results;
+    if (stragglers->bug.results.size() >= results.size()) return;
+    results.insert(results.end(), stragglers->bug.results.begin(), stragglers->bug.results.end());
+    groups_.erase(stragglers);
   }
 
   // An interval that a later case shows is a better account than "some data".

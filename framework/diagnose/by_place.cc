@@ -65,7 +65,8 @@ std::optional<Finding> at_the_end(const Survey& survey, const Track& track) {
 std::optional<Finding> in_one_block(const Survey& survey, const Track& track) {
   const int64_t length = track.hits.back() - track.hits.front() + 1;
   const bool inside = track.hits.back() + 1 < track.extent;
-  if (length < 2 || 2 * length > track.extent || !inside || !fills(survey, track, length))
+  if (length < 2 || survey.wrong.size() < 8 || 2 * length > track.extent || !inside ||
+      !fills(survey, track, length))
     return {};
   return Finding{Symptom::kOneCore, "only in one block, as on one core or in one tile",
                  fmt::format("the wrong outputs are those from {} to {} of {} {}",

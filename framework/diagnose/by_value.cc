@@ -168,7 +168,12 @@ MaybeFinding misplaced(const Survey& survey) {
 
 MaybeFinding scaled_or_shifted(const Survey& survey) {
   const std::vector<int64_t> sample = varied_sample(survey);
-  if (sample.empty()) return {};
+  // Errors of an ULP or so would fit any factor that is near 1.
+  const auto is_slight = [&](int64_t at) {
+    return is_float(survey.dtype) && std::abs(survey.got[at] - survey.expected[at]) <
+                                         2 * ulp_at(survey.got[at], format_of(survey.dtype));
+  };
+  if (sample.empty() || (nearly_all(sample, is_slight) && survey.wrong_share() < 0.5)) return {};
   std::vector<double> ratios;
   std::vector<double> differences;
   for (const int64_t at : sample) {
@@ -183,7 +188,7 @@ MaybeFinding scaled_or_shifted(const Survey& survey) {
       const double rounding =
           is_float(survey.dtype) ? ulp_at(survey.got[at], format_of(survey.dtype)) / 2 : 0;
       return std::abs(survey.got[at] - (scale * survey.expected[at] + shift)) <=
-             std::abs(survey.got[at] - survey.expected[at]) / 50 + rounding;
+             std::abs(survey.got[at] - survey.expected[at]) / 500 + rounding;
     });
   };
   const std::string evidence = fmt::format("it explains the {} wrong outputs", survey.wrong.size());
@@ -208,8 +213,7 @@ MaybeFinding constant(const Survey& survey) {
 }
 
 MaybeFinding precision(const Survey& survey) {
-  if (!is_float(survey.dtype) || varied_sample(survey).empty() || survey.wrong_share() < 0.02)
-    return {};
+  if (varied_sample(survey).empty() || survey.wrong_share() < 0.002) return {};
   // A sum that cancels keeps the error of its terms, so it is measured against the typical result.
   double typical = 0;
   if (survey.call.signature.op->family != "elementwise") {
@@ -228,19 +232,22 @@ MaybeFinding precision(const Survey& survey) {
   const double large = errors[errors.size() * 9 / 10];
   const auto bits = static_cast<int>(std::lround(-std::log2(std::max(large, 0x1p-60))));
   const int full = format_of(survey.dtype).fraction_bits + 1;
-  if (bits < std::min(7, full - 3) || large > 64 * errors[errors.size() / 2]) return {};
-  const char* like = "";
-  if (full > 16 && bits <= 12)
-    like = bits >= 10 ? ", as float16 or TF32 would give"
-                      : ", as bfloat16 or a float16 accumulator would give";
-  if (full <= 16 && typical > 0) like = ", as if sums or intermediates were kept in 16 bits";
+  const int least = is_float(survey.dtype) ? std::min(7, full - 3) : 10;
+  if (bits < least || large > 64 * errors[errors.size() / 2]) return {};
+  std::string summary = fmt::format("about {} bits of precision", bits);
+  if (!is_float(survey.dtype)) {
+    summary += ", as if the integers passed through a float";
+  } else if (full <= 16) {
+    summary += typical > 0 ? ", as if sums or intermediates were kept in 16 bits" : "";
+  } else if (bits <= 12) {
+    summary += bits >= 10 ? ", as float16 or TF32 would give"
+                          : ", as bfloat16 or a float16 accumulator would give";
+  }
   return Finding{
-      Symptom::kPrecision,
-      fmt::format("about {} bits of precision, of {}'s {}{}", std::min(bits, full - 1),
-                  name_of(survey.dtype), full, like),
-      fmt::format(
-          "{:.0f}% of the outputs are wrong, nine in ten of those by under {:.2g} of their size",
-          100 * survey.wrong_share(), large)};
+      Symptom::kPrecision, summary,
+      fmt::format("{} of {} outputs are wrong, nine in ten of those by under {:.2g} of {}",
+                  survey.wrong.size(), survey.judged, large,
+                  typical > 0 ? "the typical result" : "their size")};
 }
 
 }  // namespace

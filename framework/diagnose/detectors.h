@@ -14,7 +14,7 @@ Findings find_by_place(const Survey& survey);
 // How the wrong outputs relate to the right ones.
 Findings find_by_value(const Survey& survey);
 // Rules under which the output would be right. `seen` has what the others found.
-Findings find_device_rules(const Call& call, const Tensor& output, const Contract& contract,
+Findings find_device_rules(const Survey& survey, const Tensor& output, const Contract& contract,
                            const Findings& seen);
 
 }  // namespace optest

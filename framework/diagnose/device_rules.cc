@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <cmath>
 #include <vector>
 
 #include "optest/diagnose/detectors.h"
@@ -46,18 +48,39 @@ std::vector<DeviceRule> device_rules() {
   };
 }
 
+// Each try costs a pass over the reference, so the hopeless ones are left out.
+bool may_apply(Symptom symptom, const Survey& survey) {
+  const Call& call = survey.call;
+  if (symptom == Symptom::kOtherStream) return call.signature.op->law && survey.size() >= 1000;
+  if (!is_float(call.signature.data_type())) return false;
+  if (symptom == Symptom::kTies) return !is_float(survey.dtype);
+  if (symptom == Symptom::kNan) {
+    return !is_float(survey.dtype) || std::ranges::all_of(survey.wrong, [&](int64_t at) {
+      return std::isnan(survey.expected[at]);
+    });
+  }
+  return symptom == Symptom::kSubnormal ||
+         std::ranges::all_of(survey.wrong, [&](int64_t at) { return !std::isnan(survey.got[at]); });
+}
+
 }  // namespace
 
-Findings find_device_rules(const Call& call, const Tensor& output, const Contract& contract,
+Findings find_device_rules(const Survey& survey, const Tensor& output, const Contract& contract,
                            const Findings& seen) {
-  const int64_t judged = judge(call, output, contract).counts.judged;
+  const Call& call = survey.call;
   for (const DeviceRule& rule : device_rules()) {
     if (rule.wide && !has_symptom(seen, rule.symptom)) continue;
-    if (rule.symptom == Symptom::kOtherStream && output.size() < 1000) continue;
+    if (!may_apply(rule.symptom, survey)) continue;
     Contract declared = contract;
     rule.declare(declared);
+    if (rule.symptom == Symptom::kSubnormal &&
+        declared.flushes(call.signature.data_type()) ==
+            contract.flushes(call.signature.data_type()) &&
+        declared.flushes(survey.dtype) == contract.flushes(survey.dtype)) {
+      continue;
+    }
     const Verdict verdict = judge(call, output, declared);
-    if (!verdict.passed() || 2 * verdict.counts.judged < judged) continue;
+    if (!verdict.passed() || 2 * verdict.counts.judged < survey.judged) continue;
     return {{rule.symptom, rule.summary, "under that rule, the whole output is right",
              fmt::format("device {{ {} reason: \"...\" }}", rule.clause)}};
   }

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "optest/diagnose/detectors.h"
 #include "optest/judge/distribution.h"
@@ -22,6 +23,15 @@ bool all_wrong_are_poison(const Survey& survey, const Tensor& output, std::byte 
   });
 }
 
+bool has_non_finite(const Call& call) {
+  return call.signature.op->family != "transform" &&
+         std::ranges::any_of(call.inputs, [](const Tensor& input) {
+           return input.present() && is_float(input.dtype()) && input.size() <= kMostSurveyed &&
+                  !std::ranges::all_of(input.to_doubles(),
+                                       [](double x) { return std::isfinite(x); });
+         });
+}
+
 }  // namespace
 
 Findings diagnose(const Call& call, const Tensor& output, const Contract& contract,
@@ -37,7 +47,7 @@ Findings diagnose(const Call& call, const Tensor& output, const Contract& contra
   const Survey survey(call, output, contract);
   Findings findings = find_by_input(survey);
   // In sorted or planted data, a place is also a kind of input, and the input says more.
-  if (findings.empty()) findings = find_by_place(survey);
+  if (findings.empty() && !has_non_finite(call)) findings = find_by_place(survey);
   // An integer's poison is a number that a kernel may well compute.
   const bool telling_poison = poison && (is_float(output.dtype()) || survey.wrong.size() > 3);
   if (telling_poison && all_wrong_are_poison(survey, output, *poison)) {
@@ -48,7 +58,7 @@ Findings diagnose(const Call& call, const Tensor& output, const Contract& contra
   } else {
     add_findings(findings, find_by_value(survey));
   }
-  Findings rules = find_device_rules(call, output, contract, findings);
+  Findings rules = find_device_rules(survey, output, contract, findings);
   // A rule's own words are the more exact, where it has any.
   if (!rules.empty() && !rules.front().summary.empty()) std::swap(rules, findings);
   add_findings(findings, rules);

@@ -36,10 +36,10 @@ enum class Symptom : uint8_t {
   kNeverWritten,
   kTransposed,
   kDisplaced,
-  kFactor,
-  kOffset,
   kAttribute,
   kInterval,
+  kFactor,
+  kOffset,
   kPrecision,
   kData,
   kConstant,
@@ -51,7 +51,7 @@ inline constexpr Names<Symptom, 33> kSymptomNames{
      "broadcast",   "empty",         "last_tile",  "unrepeatable", "old_output",    "one_core",
      "tile_edge",   "other_stream",  "statistics", "nan",          "infinity",      "subnormal",
      "zero",        "ties",          "rounding",   "size",         "never_written", "transposed",
-     "displaced",   "factor",        "offset",     "attribute",    "interval",      "precision",
+     "displaced",   "attribute",     "interval",   "factor",       "offset",        "precision",
      "data",        "constant",      "crash"}};
 
 struct Finding {

@@ -76,6 +76,11 @@ DataSets float_data(const Description& description, DType dtype, size_t operands
   for (const auto& [label, value] : special_floats(dtype)) {
     add_in_turn(sets, label, tame.with(at_the_ends(value)), all_tame, kRagged);
   }
+  if (operands < 2 && format.bytes == 4) {
+    // Rounding by the bits turns those at either end of the range into other things.
+    for (const uint32_t first : {0x7F7FFF00U, 0x7FFFF000U})
+      sets.push_back({"every_nan", {{Pattern::Kind::kEvery, {first}}}});
+  }
   if (operands < 2) return sets;
   sets.push_back({"close", {Pattern::near({1, -1})}});
   sets.push_back({"huge", {Pattern::spread(format.max / 1024, format.max)}});

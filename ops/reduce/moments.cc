@@ -82,7 +82,7 @@ const bool kVar = add_reduction({
           return sum_of_squares(lines, [&](const Chunk& chunk) { return chunk.x - mean; }) /
                  degrees_of_freedom(lines.length(), lines.attributes());
         },
-    .probing = {.variants = {{{"correction", "1"}}, {{"correction", "2"}}}},
+    .probing = {.squares = true, .variants = {{{"correction", "1"}}, {{"correction", "2"}}}},
 });
 
 LineResults normalised(Line& line, bool centred) {
@@ -145,7 +145,7 @@ bool add_norm(const char* name, std::vector<Parameter> inputs, bool centred) {
       .reference = [centred](Line& line) { return normalised(line, centred); },
       .baseline = [centred](const PlainLine& line) { plain_norm(line, centred); },
       .kernel = [centred](LineTiles& lines) { norm_kernel(lines, centred); },
-      .probing = {.variants = {{{"eps", "0.1"}}, {{"eps", "1e-12"}}}},
+      .probing = {.squares = true, .variants = {{{"eps", "0.1"}}, {{"eps", "1e-12"}}}},
   });
 }
 

@@ -142,6 +142,7 @@ class Prober {
   void add_values(const Dims& shape, Which which) {
     for (const auto& [label, pattern, crossed] :
          line_data(probes_.dtype, shape[1], probing_.multiplies)) {
+      if (probing_.squares && label == "lowest" && probes_.dtype != DType::kFloat16) continue;
       const bool telling = label == "far_end" || label == "ones" || label == "negative" ||
                            label == "positive" || label == "nan";
       if (which == Which::kAll || (crossed && (which == Which::kCrossed || telling)))

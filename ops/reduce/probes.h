@@ -10,6 +10,7 @@ namespace optest::reduce {
 
 struct Probing {
   bool multiplies = false;               // so a line's values must stay near 1
+  bool squares = false;                  // so the ends of the range would overflow
   std::vector<AttributeTexts> variants;  // of its attributes, besides axis and keepdims
 };
 

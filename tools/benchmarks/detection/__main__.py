@@ -12,6 +12,7 @@ import sys
 import warnings
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from itertools import repeat
 
 from . import correct, faulty  # noqa: F401
 from .catalogue import KERNELS, Kernel
@@ -25,6 +26,14 @@ def check_all(kernels: list[Kernel], *flags: str) -> list[Verdict]:
     return list(POOL.map(lambda kernel: check(kernel, *flags), kernels))
 
 
+def check_again(kernel: Kernel, first: Verdict, seed: int) -> Verdict:
+    """One failing case settles it, so the one that failed before is tried before all the rest."""
+    flags = ("--seed", str(seed), "--budget", "0")
+    if first.example and (verdict := check(kernel, *flags, "--filter", first.example)).failed:
+        return verdict
+    return check(kernel, *flags)
+
+
 def ever_misjudged(
     kernels: list[Kernel], seeds: range, first: list[Verdict], verbose: bool
 ) -> set[str]:
@@ -32,7 +41,7 @@ def ever_misjudged(
     misjudged = set()
     for seed in seeds:
         verdicts = (
-            first if seed == seeds[0] else check_all(kernels, "--seed", str(seed), "--budget", "0")
+            first if seed == seeds[0] else list(POOL.map(check_again, kernels, first, repeat(seed)))
         )
         for kernel, verdict in zip(kernels, verdicts, strict=True):
             if verdict.failed != bool(kernel.kind):

@@ -20,7 +20,9 @@ PROGRAM = ROOT / "build/bin/run-op-test"
 class Verdict:
     failed: bool
     cause: str  # the first that is named for the first bug
+    example: str  # the name of a case that failed
     bugs: int
+
     text: str
 
 
@@ -55,6 +57,7 @@ def check(kernel: Kernel, *flags: str) -> Verdict:
     return Verdict(
         done.returncode == 1,
         cause[1] if cause else "",
+        example[1] if example else "",
         done.stdout.count("\n  for example "),
         done.stdout,
     )
