@@ -15,6 +15,7 @@ Limit Limit::resolve(const Rule& rule, const Contract& contract, std::string_vie
   limit.signed_zero = rule.signed_zero;
   limit.may_flush = rule.may_flush && contract.flushes(output_type);
   limit.may_overflow_early = rule.may_overflow_early && output_type != DType::kFloat16;
+  limit.rounds_twice = rule.rounds_twice;
   limit.check_bias = narrow && rule.kind != Rule::Kind::kExact;
 
   const OperatorLimit* own = contract.limit_for(op, data_type);

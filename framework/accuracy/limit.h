@@ -21,6 +21,7 @@ struct Limit {
   bool may_overflow_early = false;
   bool check_bias = false;
   std::string source;  // the rule and the contract that it came from, for reports
+  bool rounds_twice = false;
 
   static Limit resolve(const Rule& rule, const Contract& contract, std::string_view op,
                        DType data_type, DType output_type);

@@ -15,6 +15,7 @@ struct Rule {
   bool signed_zero = false;
   bool may_flush = true;
   bool may_overflow_early = false;
+  bool rounds_twice = false;  // libraries store an intermediate in the output's type
 
   static constexpr Rule exact() { return {}; }
   static constexpr Rule moved() { return {.signed_zero = true, .may_flush = false}; }
@@ -26,7 +27,10 @@ struct Rule {
   }
   // Computed in float32 and rounded once: the reference's slack bounds all but that rounding.
   static constexpr Rule rounded_once(double narrow_ulps = 0.5) {
-    return {.kind = Kind::kWithinUlps, .ulps = 0.5, .narrow_ulps = narrow_ulps};
+    return {.kind = Kind::kWithinUlps,
+            .ulps = 0.5,
+            .narrow_ulps = narrow_ulps,
+            .rounds_twice = narrow_ulps > 0.5};
   }
 
   constexpr Rule with_signed_zero() const {

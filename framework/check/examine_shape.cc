@@ -40,7 +40,7 @@ bool examine_tail(Lab& lab, Investigation& found, std::optional<size_t> which) {
     // A longer sum may pass just because its errors are thinner, so a ragged one must still fail.
     const bool sums = test.op->family != "elementwise";
     if (sums && !lab.fails(rounded_up(test, which, tile, which ? extents[*which] % tile : 1)) &&
-        !lab.fails(rounded_up(test, which, tile, -1)))
+        !lab.fails(rounded_up(test, which, tile, 2 * tile - 1)))
       return false;
     const std::string evidence =
         which ? fmt::format("it fails at a length of {}, and passes at {}", extents[*which],

@@ -66,26 +66,43 @@ std::vector<std::string> skip_lines(const pb::Report& report) {
   std::set<std::string> judged;
   std::map<std::pair<std::string, std::string>, size_t> skips;
   std::map<std::string, size_t> remarks;
+  std::vector<std::string> known;
   for (const pb::CaseResult& result : report.cases()) {
     if (result.status() == pb::SKIPPED) ++skips[{result.op(), first_line(result.message())}];
     if (result.status() != pb::SKIPPED || result.has_accuracy()) judged.insert(result.op());
+    if (constexpr std::string_view kKnown = "known failure: ";
+        result.message().starts_with(kKnown)) {
+      known.push_back(first_line(result.message()).substr(kKnown.size()));
+    }
     if (result.status() == pb::PASSED && !result.message().empty())
       ++remarks[first_line(result.message())];
   }
   std::vector<std::string> lines;
   std::set<std::string> lacking;
+  std::map<std::string, std::pair<size_t, std::vector<std::string>>> by_reason;
   for (const auto& [key, count] : skips) {
     const auto& [op, reason] = key;
     if (!judged.contains(op) && !judged.empty()) {
       lacking.insert(op);
     } else {
-      lines.push_back(fmt::format("SKIP {:<28} {}: {}", op, cases_text(count), reason));
+      by_reason[reason].first += count;
+      by_reason[reason].second.push_back(op);
     }
+  }
+  for (const auto& [reason, where] : by_reason) {
+    lines.push_back(fmt::format("SKIP {} of {}: {}", cases_text(where.first),
+                                join(where.second, ", "), reason));
   }
   if (!lacking.empty())
     lines.push_back("SKIP every case of " + join({lacking.begin(), lacking.end()}, ", "));
-  for (const auto& [remark, count] : remarks)
-    lines.push_back(fmt::format("NOTE {}: {}", cases_text(count), remark));
+  // A known failure's glob may cover cases that pass, and is stale only once none of them fails.
+  for (const auto& [remark, count] : remarks) {
+    const auto still_fails = [&remark = remark](const std::string& reason) {
+      return remark.find(reason) != std::string::npos;
+    };
+    if (std::ranges::none_of(known, still_fails))
+      lines.push_back(fmt::format("NOTE {}: {}", cases_text(count), remark));
+  }
   return lines;
 }
 

@@ -66,6 +66,11 @@ struct Group {
   std::set<std::string> spoiled_types;  // in which even the plainest case fails so
 };
 
+bool are_alike(const Group& a, const Group& b) {
+  const std::optional<Symptom> key = key_of(a.bug.findings);
+  return key == key_of(b.bug.findings) && (key != Symptom::kCrash || a.manner == b.manner);
+}
+
 class OperatorTriage {
  public:
   OperatorTriage(Lab& lab, const TriageOptions& options,
@@ -130,11 +135,8 @@ class OperatorTriage {
       if (&test == &plain && !group.found->cure) group.spoiled_types = {result.dtype()};
     }
     add_findings(group.bug.findings, stated_findings(result));
-    const auto alike = std::ranges::find_if(groups_, [&](const Group& other) {
-      const std::optional<Symptom> key = key_of(group.bug.findings);
-      return key == key_of(other.bug.findings) &&
-             (key != Symptom::kCrash || group.manner == other.manner);
-    });
+    const auto alike =
+        std::ranges::find_if(groups_, [&](const Group& other) { return are_alike(group, other); });
     if (alike == groups_.end()) {
       groups_.push_back(std::move(group));
     } else {
@@ -145,6 +147,13 @@ class OperatorTriage {
 
   // A bug of values also hits a few elements of ordinary data, too few to show a pattern.
   void absorb_stragglers() {
+    // A group that had no cause at first may since have got another group's.
+    for (size_t i = groups_.size(); i-- > 1;) {
+      const auto first = std::ranges::find_if(
+          groups_, [&](const Group& other) { return are_alike(groups_[i], other); });
+      if (first != groups_.begin() + static_cast<ptrdiff_t>(i))
+        absorb(*first, groups_.begin() + static_cast<ptrdiff_t>(i));
+    }
     const auto by_key = [&](std::optional<Symptom> key) {
       return std::ranges::find_if(
           groups_, [&](const Group& group) { return key_of(group.bug.findings) == key; });
@@ -152,10 +161,13 @@ class OperatorTriage {
     const auto stragglers = by_key(std::nullopt);
     const auto of_values = by_key(Symptom::kInterval);
     if (stragglers == groups_.end() || of_values == groups_.end()) return;
-    std::vector<pb::CaseResult*>& results = of_values->bug.results;
-    if (stragglers->bug.results.size() >= results.size()) return;
-    results.insert(results.end(), stragglers->bug.results.begin(), stragglers->bug.results.end());
-    groups_.erase(stragglers);
+    if (stragglers->bug.results.size() < of_values->bug.results.size())
+      absorb(*of_values, stragglers);
+  }
+
+  void absorb(Group& group, std::vector<Group>::iterator other) {
+    std::ranges::copy(other->bug.results, std::back_inserter(group.bug.results));
+    groups_.erase(other);
   }
 
   // An interval that a later case shows is a better account than "some data".

@@ -7,6 +7,7 @@
 #include "optest/diagnose/detectors.h"
 #include "optest/judge/judge.h"
 #include "optest/op/operator.h"
+#include "optest/tensor/rounding.h"
 
 namespace optest {
 namespace {
@@ -59,8 +60,12 @@ bool may_apply(Symptom symptom, const Survey& survey) {
       return std::isnan(survey.expected[at]);
     });
   }
-  return symptom == Symptom::kSubnormal ||
-         std::ranges::all_of(survey.wrong, [&](int64_t at) { return !std::isnan(survey.got[at]); });
+  if (symptom == Symptom::kSubnormal) {
+    return !is_float(survey.dtype) || !std::ranges::all_of(survey.wrong, [&](int64_t at) {
+      return is_subnormal(survey.dtype, survey.got[at]);
+    });
+  }
+  return std::ranges::all_of(survey.wrong, [&](int64_t at) { return !std::isnan(survey.got[at]); });
 }
 
 }  // namespace

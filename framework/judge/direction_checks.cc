@@ -20,6 +20,9 @@ Check check_bias(const Reference& reference, const Tensor& golden, const Tensor&
                  const Limit& limit) {
   constexpr size_t kLeastDistinct = 1000;
   const NumberFormat& format = format_of(limit.dtype);
+  // A second rounding moves neighbouring results alike, so a few of them may well lean together.
+  const size_t least_results = limit.rounds_twice ? 128 : 0;
+  std::unordered_set<double> results;
   std::unordered_set<double> seen;
   double sum = 0;
   for (int64_t part = 0; part < reference.parts && seen.size() < kMostDistinct; ++part) {
@@ -34,6 +37,7 @@ Check check_bias(const Reference& reference, const Tensor& golden, const Tensor&
                              std::abs(r) >= power_of_two(format.min_exponent);
         if (counted && seen.insert(r).second) {
           sum += (y - round_to_grid(r, format)) * std::copysign(1 / ulp, r);
+          results.insert(round_to_grid(r, format));
         }
       }
     });
@@ -42,7 +46,8 @@ Check check_bias(const Reference& reference, const Tensor& golden, const Tensor&
   return {"bias", bias, kBiasThreshold,
           fmt::format("the mean error in ULP over {} distinct values leans {} zero", seen.size(),
                       bias < 0 ? "toward" : "away from"),
-          seen.size() < kLeastDistinct || std::abs(bias) <= kBiasThreshold};
+          seen.size() < kLeastDistinct || results.size() < least_results ||
+              std::abs(bias) <= kBiasThreshold};
 }
 
 Check check_diff4(const Reference& reference, const Tensor& golden, const Tensor& output,

@@ -7,12 +7,8 @@
 
 #include "optest/tensor/rounding.h"
 
-// Highway compiles this file once for each of these widths and for the baseline.
-#define HWY_DISABLED_TARGETS \
-  (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_DL | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128)
 #define HWY_TARGET_INCLUDE "optest/judge/scan.cc"
-#include <hwy/foreach_target.h>
-#include <hwy/highway.h>
+#include "optest/base/highway.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace optest::HWY_NAMESPACE {
@@ -220,6 +216,15 @@ int64_t scan_block(const Limit& limit, std::span<const double> got,
                    std::span<const double> expected, std::span<const double> slack,
                    ScanState& state, int32_t* suspects) {
   state.worst_index = -1;
+  // Where blocks have not been clean of late, as in a range that overflows, trying is a waste.
+  if (state.zero_would_fail && state.skip_clean-- <= 0) {
+    state.skip_clean = 0;
+    if (scan_clean_block(limit, got, expected, slack, state)) {
+      state.unclean_run = 0;
+      return 0;
+    }
+    state.skip_clean = state.unclean_run++;
+  }
   return HWY_DYNAMIC_DISPATCH(scan_at_width)(limit, got.data(), expected.data(),
                                              slack.empty() ? nullptr : slack.data(),
                                              std::ssize(got), state, suspects);

@@ -32,6 +32,8 @@ struct ScanState {
   bool zero_would_fail = false;
   double worst_share = 0;    // the greatest error / limit among them, over all blocks so far
   int64_t worst_index = -1;  // in this block, if it set that record
+  int64_t unclean_run = 0;
+  int64_t skip_clean = 0;
 };
 
 // `slack` may be empty. Writes the indices of the elements that it can't pass to `suspects`, and
@@ -39,6 +41,12 @@ struct ScanState {
 int64_t scan_block(const Limit& limit, std::span<const double> got,
                    std::span<const double> expected, std::span<const double> slack,
                    ScanState& state, int32_t* suspects);
+
+// The first thing that scan_block tries. False, with `state` unchanged, unless every element is
+// finite and passes, and none uses more of its limit than any before.
+bool scan_clean_block(const Limit& limit, std::span<const double> got,
+                      std::span<const double> expected, std::span<const double> slack,
+                      ScanState& state);
 
 // Only the sums, of pairs that are all finite, whatever their errors. None counts toward the bias:
 // their limits are not known to be narrow.

@@ -61,7 +61,11 @@ double portable_sin(double x) {
 class Filler {
  public:
   Filler(const Tensor& tensor, const Pattern& pattern, const Philox& philox)
-      : tensor_(tensor), pattern_(pattern), philox_(philox), dtype_(tensor.dtype()) {
+      : tensor_(tensor),
+        as_bits_(tensor.reinterpret(bits_type(tensor.dtype()))),
+        pattern_(pattern),
+        philox_(philox),
+        dtype_(tensor.dtype()) {
     const Kind kind = pattern.kind;
     if (kind == Kind::kSpecial || kind == Kind::kValues || kind == Kind::kMix ||
         kind == Kind::kNear) {
@@ -80,16 +84,32 @@ class Filler {
       tensor_.write(first, std::span<const double>(reals.data(), count));
       return;
     }
-    std::array<uint32_t, 2 * kPiece> words;
-    philox_.fill(2 * first, std::span(words.data(), 2 * count));
-    std::array<int64_t, kPiece> bits;
-    for (int64_t i = 0; i < count; ++i) {
-      const uint64_t random = uint64_t{words[2 * i + 1]} << 32 | words[2 * i];
-      bits[i] = static_cast<int64_t>(draw_bits(first + i, random));
-      if (dtype_ == DType::kBool) bits[i] &= 1;
+    std::array<int64_t, kPiece> storage;
+    const std::span bits(storage.data(), count);
+    if (kind == Kind::kEvery) {
+      const int64_t start =
+          wrapping_add(first, pattern_.arguments.empty() ? 0 : pattern_.arguments[0].bits());
+      vectorised([bits, start] {
+        for (int64_t i = 0; i < std::ssize(bits); ++i) bits[i] = wrapping_add(start, i);
+      });
+    } else if (kind == Kind::kValues) {
+      size_t next = first % encoded_.size();
+      for (int64_t& element : bits) {
+        element = static_cast<int64_t>(encoded_[next]);
+        next = next + 1 == encoded_.size() ? 0 : next + 1;
+      }
+    } else {
+      std::array<uint32_t, 2 * kPiece> words;
+      philox_.fill(2 * first, std::span(words.data(), 2 * count));
+      for (int64_t i = 0; i < count; ++i) {
+        bits[i] = static_cast<int64_t>(
+            draw_bits(first + i, uint64_t{words[2 * i + 1]} << 32 | words[2 * i]));
+      }
     }
-    tensor_.reinterpret(bits_type(dtype_))
-        .write(first, std::span<const int64_t>(bits.data(), count));
+    if (dtype_ == DType::kBool) {
+      for (int64_t& element : bits) element &= 1;
+    }
+    as_bits_.write(first, std::span<const int64_t>(bits));
   }
 
  private:
@@ -134,10 +154,7 @@ class Filler {
       }
       case Kind::kArange:
         return wrapping_add(arguments[0].bits(), wrapping_mul(position, arguments[1].bits()));
-      case Kind::kValues:
-        return encoded_[position % encoded_.size()];
-      case Kind::kEvery:
-        return position + (arguments.empty() ? 0 : arguments[0].bits());
+
       case Kind::kMix:
         return encoded_[random % encoded_.size()];
       case Kind::kNear:
@@ -208,6 +225,7 @@ class Filler {
   }
 
   const Tensor& tensor_;
+  Tensor as_bits_;
   const Pattern& pattern_;
   Philox philox_;
   DType dtype_;

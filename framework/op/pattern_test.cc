@@ -52,6 +52,32 @@ TEST(Patterns, KeepIntegersExactAndRefuseWhatDoesNotFit) {
   EXPECT_TRUE(mentions(thrown_by([] { draw("uniform(2, 1)", kFloat32, 1); }), "the lower first"));
 }
 
+TEST(Patterns, PlantValuesFromTheLastAxisBack) {
+  const std::string text = "arange(0,1) put(-1,0,-1) put(-2,1:,:1) put(-3,7,0)";
+  EXPECT_EQ(Pattern::parse("Arange PUT(-1, 0, -1) put(-2, 1:, 0:1)put(-3,7,0)").text(),
+            "arange(0,1) put(-1,0,-1) put(-2,1:,0) put(-3,7,0)");
+  const Tensor tensor = Tensor::empty(kInt8, {3, 2});
+  fill(tensor, Pattern::parse(text), 0, 0);
+  EXPECT_EQ(tensor.to_integers(), (std::vector<int64_t>{0, -1, -2, 3, -2, 5}));
+  EXPECT_TRUE(
+      mentions(thrown_by([] { draw("0 put(300, 1)", kInt8, 2); }), "is not a value of int8"));
+  EXPECT_TRUE(mentions(thrown_by([] { draw("0 put()", kInt8, 2); }), "needs a value"));
+}
+
+TEST(Patterns, StayNearTheirPointsAndWithinTheirBounds) {
+  const std::vector<double> near = draw("near(3)", kFloat32, 10000);
+  for (const double x : {3.0F, std::nextafter(3.0F, 4.0F), std::nextafter(3.0F, 0.0F)})
+    EXPECT_GT(std::ranges::count(near, x), 50);
+  EXPECT_GE(std::ranges::min(near), 1.5);
+  EXPECT_LE(std::ranges::max(near), 6);
+  EXPECT_EQ(std::ranges::min(draw("near(127)", kInt8, 1000)), 124);
+  EXPECT_EQ(std::ranges::max(draw("near(0)", kUInt64, 1000)), 3);
+  const std::vector<double> spread = draw("spread(1, 65536)", kInt32, 100000);
+  EXPECT_NEAR(share_below(spread, -255.5), 0.25, 0.01);
+  EXPECT_EQ(std::ranges::count(spread, 0), 0);
+  EXPECT_EQ(draw("every(0x3C00)", kFloat16, 2), (std::vector<double>{1, 1 + 0x1p-10}));
+}
+
 TEST(Registries, TakeAnOperatorOnceAndWhole) {
   Registry registry;
   Operator op = Registry::global()["exp"];

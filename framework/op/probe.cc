@@ -51,9 +51,10 @@ std::vector<Dims> Probes::any_shapes() {
                               {},
                               {0},
                               {3, 0, 5},
-                              {33, 257},
+                              {129, 257},
                               {8193},
                               {kLongLength},
+                              {2, kLongLength},
                               {kManyRows, 3},
                               {3, 2, 5, 2, 7}};
   for (const int64_t length : lengths()) {

@@ -19,7 +19,13 @@ template <class Wide>
 void read_widened(const Tensor& tensor, int64_t first, std::span<Wide> values) {
   const int64_t bytes = size_of(tensor.dtype());
   if (tensor.layout().is_dense()) {
-    widen(tensor.dtype(), tensor.data() + first * bytes, values);
+    const std::byte* source = tensor.data() + first * bytes;
+    widen(tensor.dtype(), source, values);
+    // Readers go block by block, and work on each for too long for the hardware to run ahead.
+    const int64_t length = std::ssize(values) * bytes;
+    const int64_t end = std::min(
+        {2 * length, length + 4096, tensor.storage()->data() + tensor.storage()->size() - source});
+    for (int64_t ahead = length; ahead < end; ahead += 64) __builtin_prefetch(source + ahead, 0, 2);
     return;
   }
   alignas(64) PackedPiece packed;

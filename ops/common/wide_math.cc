@@ -56,10 +56,10 @@ template <auto Function>
 
 // sleef.h declares the wider functions only when the whole file is compiled for them.
 #ifdef __x86_64__
-#define OPTEST_WIDE(name, bound)                                                        \
+#define OPTEST_WIDE_AS(function, name, bound)                                           \
   extern "C" [[gnu::target("avx2")]] Four Sleef_##name##d4_##bound##avx2(Four);         \
   extern "C" [[gnu::target("avx512f")]] Eight Sleef_##name##d8_##bound##avx512f(Eight); \
-  void name(In x, Out y) {                                                              \
+  void function(In x, Out y) {                                                          \
     switch (vector_width()) {                                                           \
       case VectorWidth::kAvx512:                                                        \
         return by_eight<Sleef_##name##d8_##bound##avx512f>(x, y);                       \
@@ -70,11 +70,12 @@ template <auto Function>
     }                                                                                   \
   }
 #else
-#define OPTEST_WIDE(name, bound) \
-  void name(In x, Out y) { by_two<Sleef_##name##d2_##bound>(x, y); }
+#define OPTEST_WIDE_AS(function, name, bound) \
+  void function(In x, Out y) { by_two<Sleef_##name##d2_##bound>(x, y); }
 #endif
 
-OPTEST_WIDE(exp, u10)
+#define OPTEST_WIDE(name, bound) OPTEST_WIDE_AS(name, name, bound)
+
 OPTEST_WIDE(exp2, u10)
 OPTEST_WIDE(expm1, u10)
 OPTEST_WIDE(log, u10)
@@ -86,6 +87,6 @@ OPTEST_WIDE(cos, u10)
 OPTEST_WIDE(tanh, u10)
 OPTEST_WIDE(erf, u10)
 OPTEST_WIDE(erfc, u15)
-OPTEST_WIDE(lgamma, u10)
+OPTEST_WIDE_AS(careful_lgamma, lgamma, u10)
 
 }  // namespace optest::wide

@@ -2,8 +2,8 @@
 
 #include <span>
 
-// Functions over blocks of doubles, for references. Each is SLEEF's, at the host's vector width,
-// and within 1.5 ULP of double; for lgamma of a negative number, within 1e-15. `y` may be `x`.
+// Functions over blocks of doubles, for references. Each runs at the host's vector width, and is
+// within 2 ULP of double unless it says otherwise. Most are SLEEF's. `y` may be `x`.
 
 namespace optest::wide {
 
@@ -22,6 +22,11 @@ void cos(In x, Out y);
 void tanh(In x, Out y);
 void erf(In x, Out y);
 void erfc(In x, Out y);
+// To 12 digits; for a negative argument, plus 2e-15.
 void lgamma(In x, Out y);
+// For finite arguments of 1 or more: to 12 digits plus 2e-14, which is enough for a limit.
+void rough_lgamma(In x, Out y);
+// For a negative argument, plus 1e-15. Slow.
+void careful_lgamma(In x, Out y);
 
 }  // namespace optest::wide

@@ -52,8 +52,10 @@ void lgamma_slack(const Block& block) {
   const auto& x = block.a;
   std::ranges::fill(block.y, 0);
   if (std::ranges::any_of(x, [](double value) { return value < 0; })) {
-    for (size_t i = 0; i < x.size(); ++i) block.y[i] = x[i] < 0 ? 1 - x[i] : 1;
-    wide::lgamma(block.y, block.y);
+    vectorised([x, y = block.y] {
+      for (size_t i = 0; i < y.size(); ++i) y[i] = 1 - std::min(x[i], 0.0);
+    });
+    wide::rough_lgamma(block.y, block.y);
   }
   for (double& slack : block.y) slack = 8 * kRoundoff * (1 + std::abs(slack));
 }

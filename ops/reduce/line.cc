@@ -17,7 +17,19 @@ Line::Line(const Call& call, const Contract& contract, Tensor lines, int64_t len
 void Line::move_to(int64_t index) {
   start_ = index * length_;
   may_overflow_ = false;
-  if (!cache_.empty()) load(0, cache_);
+  cached_ = 0;
+}
+
+std::span<const double> Line::block_at(int64_t first, std::span<double> room) const {
+  if (cache_.empty()) {
+    load(first, room);
+    return room;
+  }
+  // Filled as it is first walked, so that the loads overlap the work on them.
+  const int64_t end = first + std::ssize(room);
+  if (end > cached_) load(cached_, std::span(cache_).subspan(cached_, end - cached_));
+  cached_ = std::max(cached_, end);
+  return std::span(cache_).subspan(first, room.size());
 }
 
 void Line::load(int64_t first, std::span<double> values) const {
@@ -27,11 +39,8 @@ void Line::load(int64_t first, std::span<double> values) const {
 }
 
 void Line::read(int64_t first, std::span<double> values) const {
-  if (cache_.empty()) {
-    load(first, values);
-  } else {
-    std::copy_n(cache_.begin() + first, values.size(), values.begin());
-  }
+  const std::span<const double> block = block_at(first, values);
+  if (block.data() != values.data()) std::ranges::copy(block, values.begin());
 }
 
 void Line::read_input(size_t input, int64_t first, std::span<double> values, double absent) const {
@@ -44,20 +53,19 @@ void Line::read_input(size_t input, int64_t first, std::span<double> values, dou
   for (double& value : values) value = contract_.flushed(lines_.dtype(), value);
 }
 
-void Line::for_each_block(int64_t count,
-                          const std::function<void(int64_t, std::span<double>)>& visit) const {
+void Line::for_each_block(
+    int64_t count, const std::function<void(int64_t, std::span<const double>)>& visit) const {
   alignas(64) std::array<double, kBlockSize> buffer;
   for (int64_t first = 0; first < count; first += kBlockSize) {
-    const std::span block(buffer.data(), std::min(kBlockSize, count - first));
-    read(first, block);
-    visit(first, block);
+    const size_t length = std::min(kBlockSize, count - first);
+    visit(first, block_at(first, {buffer.data(), length}));
   }
 }
 
 Line::Extremes Line::extremes() const {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
   Extremes found{kInfinity, -kInfinity, false};
-  for_each_block(length_, [&](int64_t, std::span<double> block) {
+  for_each_block(length_, [&](int64_t, std::span<const double> block) {
     vectorised([x = block.data(), count = block.size(), out = &found] {
       double least = out->least;
       double greatest = out->greatest;
@@ -79,18 +87,34 @@ Line::Extremes Line::extremes() const {
 
 Estimate Line::sum_of_first(int64_t count, const Transform& transform) {
   std::array<double, 2> totals{};
-  for_each_block(count, [&](int64_t, std::span<double> block) {
-    if (transform) transform(block);
+  alignas(64) std::array<double, kBlockSize> room;
+  for_each_block(count, [&](int64_t, std::span<const double> block) {
+    if (transform) {
+      std::ranges::copy(block, room.begin());
+      transform({room.data(), block.size()});
+      block = {room.data(), block.size()};
+    }
     vectorised([terms = block.data(), size = block.size(), out = totals.data()] {
-      double sum = 0;
-      double squares = 0;
-#pragma omp simd reduction(+ : sum, squares)
-      for (size_t i = 0; i < size; ++i) {
-        sum += terms[i];
-        squares += terms[i] * terms[i];
+      // Enough running sums that no addition waits for the one before.
+      constexpr size_t kLanes = 16;
+      std::array<double, kLanes> sums{};
+      std::array<double, kLanes> squared{};
+      size_t i = 0;
+      for (; i + kLanes <= size; i += kLanes) {
+#pragma GCC unroll 16
+        for (size_t lane = 0; lane < kLanes; ++lane) {
+          sums[lane] += terms[i + lane];
+          squared[lane] += terms[i + lane] * terms[i + lane];
+        }
       }
-      out[0] += sum;
-      out[1] += squares;
+      for (; i < size; ++i) {
+        out[0] += terms[i];
+        out[1] += terms[i] * terms[i];
+      }
+      for (size_t lane = 0; lane < kLanes && size >= kLanes; ++lane) {
+        out[0] += sums[lane];
+        out[1] += squared[lane];
+      }
     });
   });
   const auto [sum, squares] = totals;

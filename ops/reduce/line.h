@@ -44,7 +44,7 @@ class Line {
   // Calls visit(position, element) for each, in order.
   template <class Visitor>
   void for_each(Visitor visit) const {
-    for_each_block(length_, [&](int64_t first, std::span<double> block) {
+    for_each_block(length_, [&](int64_t first, std::span<const double> block) {
       for (int64_t i = 0; i < std::ssize(block); ++i) visit(first + i, block[i]);
     });
   }
@@ -67,7 +67,9 @@ class Line {
  private:
   void load(int64_t first, std::span<double> values) const;
   void for_each_block(int64_t count,
-                      const std::function<void(int64_t, std::span<double>)>& visit) const;
+                      const std::function<void(int64_t, std::span<const double>)>& visit) const;
+  // As many elements as `room` holds: in the cache, or else loaded into `room`.
+  std::span<const double> block_at(int64_t first, std::span<double> room) const;
 
   const Call& call_;
   const Contract& contract_;
@@ -75,7 +77,8 @@ class Line {
   int64_t length_;
   Mode mode_;
   int64_t start_ = 0;
-  std::vector<double> cache_;  // the whole line, unless it is too long
+  mutable std::vector<double> cache_;  // the line as far as `cached_`, unless it is too long
+  mutable int64_t cached_ = 0;
   bool may_overflow_ = false;
 };
 

@@ -5,6 +5,7 @@
 #include <limits>
 #include <vector>
 
+#include "optest/base/simd.h"
 #include "optest/ops/common/vector_math.h"
 #include "optest/ops/common/wide_math.h"
 #include "optest/ops/reduce/reduce.h"
@@ -14,13 +15,19 @@ namespace {
 
 using Chunk = LineTiles::Chunk;
 
+void subtract(std::span<double> values, double amount) {
+  vectorised([values, amount] {
+    for (double& value : values) value -= amount;
+  });
+}
+
 // The sum of exp(x - max).
 struct Denominator {
   explicit Denominator(Line& line) {
     const Line::Extremes found = line.extremes();
     max = found.has_nan ? std::numeric_limits<double>::quiet_NaN() : found.greatest;
     const Estimate total = line.sum([this](std::span<double> x) {
-      for (double& value : x) value -= max;
+      subtract(x, max);
       wide::exp(x, x);
     });
     sum = total.value;
@@ -62,13 +69,14 @@ const bool kSoftmax = add_line_map({
     .reference = [](Line& line) -> LineResults {
       return [&line, d = Denominator(line)](int64_t first, wide::Out values, wide::Out slack) {
         line.read(first, slack);
-        for (double& x : slack) x -= d.max;
+        subtract(slack, d.max);
         wide::exp(slack, values);
-        for (size_t i = 0; i < values.size(); ++i) {
-          values[i] *= 1 / d.sum;
-          slack[i] =
-              values[i] * (d.relative_slack - 4 * kRoundoff * slack[i]) + SumNoise::underflow(2);
-        }
+        vectorised([values, slack, scale = 1 / d.sum, relative = d.relative_slack] {
+          for (size_t i = 0; i < values.size(); ++i) {
+            values[i] *= scale;
+            slack[i] = values[i] * (relative - 4 * kRoundoff * slack[i]) + SumNoise::underflow(2);
+          }
+        });
       };
     },
     .baseline =

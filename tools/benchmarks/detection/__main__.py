@@ -60,7 +60,8 @@ def report_diagnoses(faults: list[Kernel], verdicts: list[Verdict], verbose: boo
         right[kernel.kind] += verdict.cause in kernel.causes
         if verdict.failed and verdict.cause not in kernel.causes:
             print(
-                f"{kernel.name}: named {verdict.cause or 'no cause'}, not {' or '.join(kernel.causes)}"
+                f"{kernel.name}: named {verdict.cause or 'no cause'}, not "
+                f"{' or '.join(kernel.causes)}"
             )
             print(verdict.text * verbose, end="")
     print("\nrightly diagnosed, by kind:")

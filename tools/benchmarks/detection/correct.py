@@ -42,15 +42,18 @@ def add_libraries() -> None:
         (
             "torch:cpu",
             "",
-            "exp/float32 tanh/float16 sigmoid/bfloat16 lgamma/float32 pow/float32 div/int32 sum/float32 "
-            "mean/float16 var/float32 cumsum/float32 softmax/float32 softmax/float16 layer_norm/float32 layer_norm/bfloat16 "
+            "exp/float32 tanh/float16 sigmoid/bfloat16 lgamma/float32 pow/float32 div/int32 "
+            "sum/float32 "
+            "mean/float16 var/float32 cumsum/float32 softmax/float32 softmax/float16 "
+            "layer_norm/float32 layer_norm/bfloat16 "
             "rms_norm/float32 argmax/float32 matmul/float32 gather/float32",
         ),
-        ("plugin:onednn", "", "relu/float32 softmax/float32 matmul/float32"),
+        ("plugin:onednn", "", "sqrt/float32 tanh/float32 mean/float32 matmul/float32"),
         (
             "npu",
             "",
-            "exp/float16 sin/float32 lgamma/float32 gelu/bfloat16 sum/float16 var/float32 softmax/bfloat16 "
+            "exp/float16 sin/float32 lgamma/float32 gelu/bfloat16 sum/float16 var/float32 "
+            "softmax/bfloat16 "
             "layer_norm/float16 cumsum/float32 matmul/float16 matmul/int8 normal/float32",
         ),
     ):

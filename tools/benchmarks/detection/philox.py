@@ -14,7 +14,8 @@ FRACTION_BITS = {"float32": 23, "float16": 10, "bfloat16": 7}
 
 def counters(blocks: Array, counter: Shape, carries: int = 3) -> list[Array]:
     """The four words of each block's counter. A carry passes through that many of their joints."""
-    words, carry = [], blocks.astype(np.uint64)
+    words = []
+    carry: Array = blocks.astype(np.uint64)
     for i, word in enumerate(
         (counter[0] & MASK, counter[0] >> 32, counter[1] & MASK, counter[1] >> 32)
     ):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -19,14 +20,19 @@ KERNELS: dict[str, Function] = {}
 LACKS = ("not implemented for", "is not supported", "not currently supported", "doesn't support")
 
 
+def lack(error: RuntimeError) -> str:
+    """Without the name of PyTorch's kernel, so that one lack is one line of a summary."""
+    return "PyTorch: " + re.sub(r'^"\w+" ', "", str(error))
+
+
 def kernel(function: Function, name: str = "") -> Function:
     @functools.wraps(function)
     def skipping(*tensors: Any, **attributes: Any) -> Any:
         try:
             return function(*tensors, **attributes)
-        except RuntimeError as error:
+        except RuntimeError as error:  # NotImplementedError is one too
             if any(words in str(error) for words in LACKS):
-                raise NotImplementedError(f"PyTorch: {error}") from None
+                raise NotImplementedError(lack(error)) from None
             raise
 
     KERNELS[name or function.__name__.rstrip("_")] = skipping

@@ -41,7 +41,7 @@ def column_major_counts_as_contiguous(x: Array) -> Array:
 @fault("abs", "float32", "strided")
 def negative_strides_lose_their_sign(x: Array) -> Array:
     return like(
-        x, np.abs(np.flip(x, [axis for axis, stride in enumerate(x.strides) if stride < 0]))
+        x, np.abs(np.flip(x, tuple(axis for axis, stride in enumerate(x.strides) if stride < 0)))
     )
 
 
@@ -109,7 +109,7 @@ def reshaped_in_place_of_transposed(x: Array, perm: Shape) -> Array:
 
 @fault("slice", "float32", "displaced")
 def negative_step_starts_one_early(x: Array, starts: Shape, ends: Shape, steps: Shape) -> Array:
-    for axis, bounds in enumerate(zip(starts, ends, steps)):
+    for axis, bounds in enumerate(zip(starts, ends, steps, strict=True)):
         picks = np.arange(x.shape[axis])[slice(*bounds)]
         x = x.take(picks - (bounds[2] < 0), axis)
     return x
@@ -124,7 +124,8 @@ def negative_indices_clamped(x: Array, index: Array, axis: int) -> Any:
 def source_indexed_with_the_shape_of_index(
     x: Array, index: Array, source: Array, axis: int
 ) -> Array:
-    y, where = x.copy(), list(np.indices(index.shape))
+    y = x.copy()
+    where: list[Any] = list(np.indices(index.shape))
     where[axis] = index
     y[tuple(where)] = source.reshape(-1)[: index.size].reshape(index.shape)
     return y
@@ -141,7 +142,7 @@ def offsets_from_the_first_input(*xs: Array, axis: int) -> Array:
 
 @fault("pad", "float16", "displaced")
 def before_and_after_exchanged(x: Array, before: Shape, after: Shape, value: float) -> Array:
-    return np.pad(x, list(zip(after, before)), constant_values=value)
+    return np.pad(x, list(zip(after, before, strict=True)), constant_values=value)
 
 
 @fault("softmax", "float32", "attribute")

@@ -46,7 +46,7 @@ def dirty_output_in_a_partial_tile(a: Array, b: Array, out: Array) -> None:
 def zero_padding_left_to_the_allocator(
     x: Array, before: tuple[int, ...], after: tuple[int, ...], out: Array
 ) -> None:
-    out[tuple(slice(first, first + n) for first, n in zip(before, x.shape))] = x
+    out[tuple(slice(first, first + n) for first, n in zip(before, x.shape, strict=True))] = x
 
 
 @state("softmax", "float32", "input_changed")

@@ -1,0 +1,10 @@
+// Internal. A source file defines HWY_TARGET_INCLUDE as its own path and then includes this, and
+// Highway compiles it once for AVX-512, AVX2 and the baseline. There is no include guard, as each
+// of those passes comes through here.
+
+#ifndef HWY_DISABLED_TARGETS
+#define HWY_DISABLED_TARGETS \
+  (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_DL | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128)
+#endif
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>

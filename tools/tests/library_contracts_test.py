@@ -1,0 +1,84 @@
+"""Each exception in a library's contract is the library's error, by mpmath, and not ours."""
+
+import ml_dtypes
+import mpmath
+import numpy as np
+import pytest
+from conftest import ROOT, write
+
+TORCH = ("torch:cpu", ROOT / "tools/contracts/torch_cpu.textproto")
+ONEDNN = (f"plugin:{ROOT}/build/plugins/libonednn.so", ROOT / "tools/contracts/onednn.textproto")
+NAN = float("nan")
+
+
+def each(f):
+    return lambda xs: [f(x) for x in xs]
+
+
+def logsumexp(xs):
+    return mpmath.log(mpmath.fsum(map(mpmath.exp, xs)))
+
+
+def log_softmax(xs):
+    total = logsumexp(xs)
+    return [x - total for x in xs]
+
+
+WITNESSES = {
+    TORCH: [
+        ("erf", "float16", [5.89e-5], "", each(mpmath.erf)),
+        ("erf", "bfloat16", [1e-7], "", each(mpmath.erf)),
+        ("log_softmax", "float16", [8, 1.5], "", log_softmax),
+        ("log_softmax", "bfloat16", [8, 1.5], "", log_softmax),
+        ("log_softmax", "float16", [0.5] * 66047, "", lambda xs: [-mpmath.log(len(xs))] * len(xs)),
+        ("logsumexp", "float16", [0, 1, 1], "", lambda xs: [logsumexp(xs)]),
+        ("prod", "float16", [1.027, 0.9844, 1.044], "", lambda xs: [mpmath.fprod(xs)]),
+        ("prod", "bfloat16", [1.05, 1.04, 0.945], "", lambda xs: [mpmath.fprod(xs)]),
+        ("round", "float32", [1.5e38], "decimals=1", each(lambda x: mpmath.nint(10 * x) / 10)),
+        ("cast", "int32", [2143289342], "to=bfloat16", each(lambda x: x)),
+    ],
+    ONEDNN: [
+        ("exp", "float32", [88.722664], "", each(mpmath.exp)),
+        ("exp", "float32", [-87.0], "", each(mpmath.exp)),
+        ("exp", "float32", [NAN], "", each(mpmath.exp)),
+        ("sigmoid", "float32", [-87.0], "", each(lambda x: 1 / (1 + mpmath.exp(-x)))),
+        ("softmax", "float32", [0, -87.0], "", lambda xs: map(mpmath.exp, log_softmax(xs))),
+        ("log", "float32", [1], "", each(mpmath.log)),
+        ("relu", "float32", [NAN], "", each(lambda x: x)),
+    ],
+}
+
+
+@pytest.mark.parametrize("library", WITNESSES, ids=["torch", "onednn"])
+def test_the_library_fails_against_mpmath_where_the_model_passes(cli, library):
+    cases = []
+    for i, (op, dtype, values, attribute, truth) in enumerate(WITNESSES[library]):
+        x = np.array(values, ml_dtypes.bfloat16 if dtype == "bfloat16" else dtype).astype(float)
+        with mpmath.workprec(200):
+            y = np.array([float(v) for v in truth([mpmath.mpf(v) for v in x])])
+        np.save(f"{i}.npy", y.reshape(()) if op in ("logsumexp", "prod") else y)
+        data = ",".join(map(repr, x[:3].tolist()))
+        cases.append(
+            f'case {{ op: "{op}" dtype: "{dtype}" shape: "{len(x)}" data: "values({data})" '
+            + (f'attr: "{attribute}" ' if attribute else "")
+            + f'name: "{"nan" if np.isnan(x[0]) else i}" output {{ file: "{i}.npy" }} }}\n'
+        )
+    write("cases.textproto", "".join(cases))
+    backend, contract = library
+    assert cli("cases.textproto").totals == (len(cases), 0, 0)
+    assert cli("cases.textproto", "--backend", backend).totals == (0, len(cases), 0)
+    assert cli("cases.textproto", "--backend", backend, "--contract", contract).totals[1] == 0
+
+
+@pytest.mark.parametrize(
+    ("library", "dtype", "ops"),
+    [
+        (TORCH, "float16", "erf log_softmax softmax round"),
+        (ONEDNN, "float32", "exp log softmax amax matmul"),
+    ],
+    ids=["torch", "onednn"],
+)
+def test_check_passes_under_the_librarys_contract(cli, library, dtype, ops):
+    flags = [word for op in ops.split() for word in ("--op", op)]
+    run = cli("check", "--backend", library[0], "--contract", library[1], "--dtype", dtype, *flags)
+    assert run.code == 0, run.out
