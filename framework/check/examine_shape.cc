@@ -13,6 +13,14 @@ constexpr int64_t kLargestTile = 4096;
 // The least odd multiple, so that no larger tile divides it.
 int64_t odd_multiple(int64_t extent, int64_t tile) { return (ceil_div(extent, tile) | 1) * tile; }
 
+// With few enough rows that they can be made longer.
+Case thinned(const Case& test) {
+  constexpr int64_t kRows = 251;
+  const Dims extents = extents_of(test);
+  if (extents.size() < 2 || extents[1] < 8 * kRows) return test;
+  return resized(test, extents[1], kRows).value_or(test);
+}
+
 // Rounds up the extent at one place in the list of extents, or all of them.
 Edited rounded_up(const Case& test, std::optional<size_t> which, int64_t tile, int64_t more = 0) {
   Edited edited = test;
@@ -29,7 +37,9 @@ Edited rounded_up(const Case& test, std::optional<size_t> which, int64_t tile, i
 }
 
 bool examine_tail(Lab& lab, Investigation& found, std::optional<size_t> which) {
-  const Case& test = found.subject;
+  const Case thin = thinned(found.subject);
+  const Case& test =
+      elements_of(thin) < elements_of(found.subject) && lab.fails(thin) ? thin : found.subject;
   const Dims extents = extents_of(test);
   for (const int64_t generous : {int64_t{64}, int64_t{512}, kLargestTile}) {
     if (!lab.passes(rounded_up(test, which, generous))) continue;
@@ -47,7 +57,7 @@ bool examine_tail(Lab& lab, Investigation& found, std::optional<size_t> which) {
                             odd_multiple(extents[*which], tile))
               : "it passes with every extent rounded up to one";
     const auto cure = [seed = lab.seed(), tile](const Case& other) {
-      return rounded_up(with_stored_data(other, seed), 0, tile);
+      return rounded_up(thinned(with_stored_data(other, seed)), 0, tile);
     };
     add_cause(found,
               {Symptom::kLastTile,

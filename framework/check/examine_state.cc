@@ -29,6 +29,19 @@ bool fails_after(Lab& lab, const std::vector<const Case*>& before, const Case& t
   return lab.fails(test);
 }
 
+// Keeps one half for as long as that is enough.
+void shorten(Lab& lab, std::vector<const Case*>& history, const Case& test) {
+  while (history.size() > 1) {
+    const auto middle = history.begin() + std::ssize(history) / 2;
+    std::vector<const Case*> half(history.begin(), middle);
+    if (!fails_after(lab, half, test)) {
+      half.assign(middle, history.end());
+      if (!fails_after(lab, half, test)) return;
+    }
+    history = std::move(half);
+  }
+}
+
 // True if it passes as a worker's first call, and fails after certain others.
 bool examine_history(Lab& lab, Investigation& found, const std::vector<const Case*>& earlier) {
   const Case& test = found.subject;
@@ -37,11 +50,12 @@ bool examine_history(Lab& lab, Investigation& found, const std::vector<const Cas
   std::vector<std::vector<const Case*>> histories = {{&test}};
   if (!earlier.empty())
     histories.insert(histories.end(), {{earlier.back()}, {earlier.front()}, earlier});
-  for (const std::vector<const Case*>& history : histories) {
+  for (std::vector<const Case*>& history : histories) {
     // Twice, so that a kernel that fails at random is not taken for one that keeps state.
     if (!fails_after(lab, history, test) || !fails_after(lab, history, test)) continue;
     lab.restart(test);
     if (!lab.passes(test)) return false;
+    shorten(lab, history, test);
     std::string after = history.size() == 1 ? history.front()->name : "the cases before it";
     if (history.front() == &test) after = "the same call";
     add_findings(

@@ -38,7 +38,7 @@ void change_shapes(Case& test, const std::function<void(Dims&, bool optional)>& 
   }
   if (const auto entry = test.attributes.find("shape"); entry != test.attributes.end()) {
     Dims shape = parse_dims(entry->second);
-    change(shape, false);
+    if (std::ranges::count(shape, -1) == 0) change(shape, false);
     entry->second = shape_text(shape);
   }
 }
@@ -85,6 +85,9 @@ class Generator {
     if (generation_.alignment > size_of(dtype_))
       probes.tiles.push_back(generation_.alignment / size_of(dtype_));
     (op_.probes ? op_.probes : probe_alike_inputs)(probes);
+    if (!probes.list().empty() &&
+        is_lacking(case_of(probes.list().front(), probes, generation_.attributes)))
+      return {};
     for (const Probe& probe : probes.list()) {
       Case test = case_of(probe, probes, generation_.attributes);
       if (!fit(test)) continue;
@@ -95,6 +98,18 @@ class Generator {
   }
 
  private:
+  // A kernel that does not take the plainest call is not there, and needs no more questions.
+  bool is_lacking(Case plain) const {
+    for (size_t i = 0; i < plain.inputs.size(); ++i) {
+      if (op_.parameter(i).optional) plain.inputs[i] = {};
+    }
+    try {
+      return generation_.offers && !generation_.offers(checked_signature(plain), false);
+    } catch (const Refusal&) {
+      return false;
+    }
+  }
+
   bool is_taken(const Case& test) const {
     try {
       const Signature signature = checked_signature(test);
