@@ -1,4 +1,4 @@
-"""Prints the float32 coefficients that ops/common/ uses, highest power first.
+"""Prints the coefficients that ops/common/ uses, highest power first.
 
 Each is a Chebyshev fit, computed with mpmath. Run it to check or refit them.
 """
@@ -9,9 +9,17 @@ import mpmath as mp
 import numpy as np
 
 
-def fit(name: str, function: Callable[[mp.mpf], mp.mpf], ends: list[float], terms: int) -> None:
+def fit(
+    name: str,
+    function: Callable[[mp.mpf], mp.mpf],
+    ends: list[float],
+    terms: int,
+    double: bool = False,
+) -> None:
     coefficients, error = mp.chebyfit(function, ends, terms, error=True)
-    literals = ", ".join(f"{np.float32(float(c))!s}F" for c in coefficients)
+    literals = ", ".join(
+        repr(float(c)) if double else f"{np.float32(float(c))!s}F" for c in coefficients
+    )
     print(f"{name} (error {float(error):.1e}):\n  {literals}")
 
 
@@ -39,6 +47,13 @@ def main() -> None:
     fit("sin(pi f) / (pi f), in f^2", over_root(lambda f: mp.sinpi(f) / mp.pi), [0, 0.25], 6)
     fit("erf(x) / x, in x^2", over_root(mp.erf), [0, 1], 7)
     fit("erfc(x) exp(x^2) / t, in t - 1/2", scaled_erfc, [0.16 - 0.5, 0.5], 12)
+    fit(
+        "(exp(r) - 1 - r) / r^2",
+        lambda r: (mp.expm1(r) - r) / r**2,
+        [-0.3466, 0.3466],
+        10,
+        double=True,
+    )
 
 
 if __name__ == "__main__":

@@ -57,6 +57,8 @@ std::optional<Finding> at_the_end(const Survey& survey, const Track& track) {
     return Finding{Symptom::kLastTile, "only in the last tile",
                    fmt::format("{}: the tail after tiles of {} or a divisor", evidence, tile)};
   }
+  if (first == tile && tile >= 8)
+    return Finding{Symptom::kSize, fmt::format("only after the first tile of {}", tile), evidence};
   if (4 * (track.extent - first) > track.extent) return {};
   return Finding{Symptom::kLastTile,
                  "only in the last tile, or in what is left when the work is shared out", evidence};
@@ -103,7 +105,7 @@ std::optional<Finding> periodic(const Survey& survey, const Track& track) {
 }  // namespace
 
 Findings find_by_place(const Survey& survey) {
-  if (survey.wrong.empty() || survey.wrong_share() > 0.9) return {};
+  if (survey.wrong.empty()) return {};
   std::vector<Track> tracks;
   const Dims strides = dense_strides(survey.shape);
   for (size_t axis = survey.shape.size(); axis-- > 0;) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
+#include <cstring>
 #include <limits>
 #include <vector>
 
@@ -198,6 +200,22 @@ namespace optest {
 
 HWY_EXPORT(scan_at_width);
 
+namespace {
+
+// Whether both sides hold one and the same zero or infinity throughout, as they do over much of a
+// function's range.
+bool is_saturated(std::span<const double> got, std::span<const double> expected) {
+  if (expected.empty() || (expected.front() != 0 && !std::isinf(expected.front()))) return false;
+  const auto same_bits = [](const double* a, const double* b, size_t count) {
+    return std::memcmp(std::as_bytes(std::span(a, count)).data(),
+                       std::as_bytes(std::span(b, count)).data(), count * sizeof(double)) == 0;
+  };
+  return same_bits(expected.data(), expected.data() + 1, expected.size() - 1) &&
+         same_bits(expected.data(), got.data(), got.size());
+}
+
+}  // namespace
+
 void ErrorSums::merge(const ErrorSums& other) {
   count += other.count;
   error += other.error;
@@ -216,6 +234,11 @@ int64_t scan_block(const Limit& limit, std::span<const double> got,
                    std::span<const double> expected, std::span<const double> slack,
                    ScanState& state, int32_t* suspects) {
   state.worst_index = -1;
+  if (is_saturated(got, expected)) {
+    state.sums.count += expected.front() == 0 ? std::ssize(got) : 0;
+    state.zero_would_fail |= expected.front() != 0;
+    return 0;
+  }
   // Where blocks have not been clean of late, as in a range that overflows, trying is a waste.
   if (state.zero_would_fail && state.skip_clean-- <= 0) {
     state.skip_clean = 0;

@@ -1,8 +1,9 @@
 // exp, which is most of the work of many references. SLEEF's takes one vector for each call, and
-// so waits on its own latency; this loop keeps several in flight, and is three times as fast.
+// so waits on its own latency; this loop keeps several in flight.
 
 #include <array>
 #include <cstring>
+#include <limits>
 #include <numbers>
 
 #include "optest/ops/common/wide_math.h"
@@ -29,48 +30,102 @@ HWY_INLINE Vector power_of_two(Vector shifted) {
   return hn::BitCast(kDoubles, hn::ShiftLeft<52>(hn::BitCast(kWords, shifted)));
 }
 
-// e^x / 2^n, for the n nearest to x / ln 2. Taylor's series to r^13, in Estrin's order.
-HWY_INLINE Vector reduced_exp(Vector x, Vector n) {
-  constexpr double kLn2High = 0x1.62E42FEEp-1;  // short enough that n times it is exact
-  constexpr double kLn2Low = 0x1.A39EF35793C76p-33;
-  const Vector r = hn::NegMulAdd(n, splat(kLn2Low), hn::NegMulAdd(n, splat(kLn2High), x));
-  const Vector r2 = hn::Mul(r, r);
-  const Vector r4 = hn::Mul(r2, r2);
-  const Vector low = hn::MulAdd(hn::MulAdd(r, splat(1.0 / 120), splat(1.0 / 24)), r2,
-                                hn::MulAdd(r, splat(1.0 / 6), splat(0.5)));
-  const Vector middle = hn::MulAdd(hn::MulAdd(r, splat(1.0 / 362880), splat(1.0 / 40320)), r2,
-                                   hn::MulAdd(r, splat(1.0 / 5040), splat(1.0 / 720)));
-  const Vector high = hn::MulAdd(hn::MulAdd(r, splat(1.0 / 6227020800), splat(1.0 / 479001600)), r2,
-                                 hn::MulAdd(r, splat(1.0 / 39916800), splat(1.0 / 3628800)));
-  const Vector tail = hn::MulAdd(hn::MulAdd(high, r4, middle), r4, low);
-  return hn::Add(hn::MulAdd(tail, r2, r), splat(1));
+// Enough independent chains of multiplications to keep the units busy.
+constexpr size_t kChains = 4;
+constexpr size_t kGroup = kChains * kLanes;
+using Group = std::array<Vector, kChains>;
+
+template <class Step>
+HWY_INLINE void for_each_chain(Step step) {
+#pragma GCC unroll 4
+  for (size_t i = 0; i < kChains; ++i) step(i);
 }
 
-HWY_INLINE Vector exp_of(Vector x) {
-  if (HWY_LIKELY(hn::AllTrue(kDoubles, hn::Lt(hn::Abs(x), splat(700))))) {
-    const Vector shifted = hn::MulAdd(x, splat(std::numbers::log2e), splat(kShifter));
-    return hn::Mul(reduced_exp(x, hn::Sub(shifted, splat(kShifter))), power_of_two(shifted));
+// Replaces x by e^x / 2^n, for the n nearest to x / ln 2, and returns n plus the shifter.
+HWY_INLINE Group reduced_exp(Group& x) {
+  constexpr double kLn2High = 0x1.62E42FEEp-1;  // short enough that n times it is exact
+  constexpr double kLn2Low = 0x1.A39EF35793C76p-33;
+  // From tools/fit_polynomials.py.
+  constexpr std::array kSeries = {2.510038319586702e-08,
+                                  2.7620085455018414e-07,
+                                  2.7557268464831627e-06,
+                                  2.4801521302241082e-05,
+                                  0.00019841269863050506,
+                                  0.001388888891720967,
+                                  0.008333333333330063,
+                                  0.041666666666624136,
+                                  0.16666666666666669,
+                                  0.5000000000000001,
+                                  1.0,
+                                  1.0};
+  Group shifted;
+  Group r;
+  for_each_chain([&](size_t i) HWY_ATTR {
+    shifted[i] = hn::MulAdd(x[i], splat(std::numbers::log2e), splat(kShifter));
+    const Vector n = hn::Sub(shifted[i], splat(kShifter));
+    r[i] = hn::NegMulAdd(n, splat(kLn2Low), hn::NegMulAdd(n, splat(kLn2High), x[i]));
+    x[i] = splat(kSeries[0]);
+  });
+#pragma GCC unroll 11
+  for (size_t k = 1; k < kSeries.size(); ++k) {
+    for_each_chain([&](size_t i) HWY_ATTR { x[i] = hn::MulAdd(x[i], r[i], splat(kSeries[k])); });
   }
-  // Scaling in two steps lets the result overflow or underflow by itself. NaN passes through.
-  const auto vanishes = hn::Lt(x, splat(-746));
-  x = hn::IfThenZeroElse(vanishes, hn::IfThenElse(hn::Gt(x, splat(710)), splat(710), x));
-  const Vector n =
-      hn::Sub(hn::MulAdd(x, splat(std::numbers::log2e), splat(kShifter)), splat(kShifter));
-  const Vector half = hn::MulAdd(n, splat(0.5), splat(kShifter));
-  const Vector rest = hn::Add(hn::Sub(n, hn::Sub(half, splat(kShifter))), splat(kShifter));
-  return hn::IfThenZeroElse(
-      vanishes, hn::Mul(hn::Mul(reduced_exp(x, n), power_of_two(half)), power_of_two(rest)));
+  return shifted;
+}
+
+// For arguments of any kind. Scaling in two steps lets a result overflow or underflow by itself.
+HWY_NOINLINE void extreme_exp(const double* in, double* out) {
+  bool saturates = true;
+  for_each_chain([&](size_t i) HWY_ATTR {
+    saturates &=
+        hn::AllTrue(kDoubles, hn::Gt(hn::Abs(hn::LoadU(kDoubles, in + i * kLanes)), splat(746)));
+  });
+  if (saturates) {
+    for_each_chain([&](size_t i) HWY_ATTR {
+      const auto vanishes = hn::Lt(hn::LoadU(kDoubles, in + i * kLanes), hn::Zero(kDoubles));
+      hn::StoreU(hn::IfThenZeroElse(vanishes, splat(std::numeric_limits<double>::infinity())),
+                 kDoubles, out + i * kLanes);
+    });
+    return;
+  }
+  Group x;
+  for_each_chain([&](size_t i) HWY_ATTR {
+    x[i] = hn::LoadU(kDoubles, in + i * kLanes);
+    x[i] = hn::IfThenZeroElse(hn::Lt(x[i], splat(-746)),
+                              hn::IfThenElse(hn::Gt(x[i], splat(710)), splat(710), x[i]));
+  });
+  const Group shifted = reduced_exp(x);
+  for_each_chain([&](size_t i) HWY_ATTR {
+    const Vector half =
+        hn::MulAdd(hn::Sub(shifted[i], splat(kShifter)), splat(0.5), splat(kShifter));
+    const Vector rest = hn::Add(hn::Sub(shifted[i], half), splat(kShifter));
+    const Vector y = hn::Mul(hn::Mul(x[i], power_of_two(half)), power_of_two(rest));
+    hn::StoreU(hn::IfThenZeroElse(hn::Lt(hn::LoadU(kDoubles, in + i * kLanes), splat(-746)), y),
+               kDoubles, out + i * kLanes);
+  });
+}
+
+HWY_INLINE void exp_of_group(const double* in, double* out) {
+  Group x;
+  Vector size = hn::Zero(kDoubles);  // a sum, so that NaN shows
+  for_each_chain([&](size_t i) HWY_ATTR {
+    x[i] = hn::LoadU(kDoubles, in + i * kLanes);
+    size = hn::Add(size, hn::Abs(x[i]));
+  });
+  if (HWY_UNLIKELY(!hn::AllTrue(kDoubles, hn::Lt(size, splat(700))))) return extreme_exp(in, out);
+  const Group shifted = reduced_exp(x);
+  for_each_chain([&](size_t i) HWY_ATTR {
+    hn::StoreU(hn::Mul(x[i], power_of_two(shifted[i])), kDoubles, out + i * kLanes);
+  });
 }
 
 void exp_at_width(const double* x, double* y, size_t count) {
   size_t i = 0;
-#pragma GCC unroll 2
-  for (; i + kLanes <= count; i += kLanes)
-    hn::StoreU(exp_of(hn::LoadU(kDoubles, x + i)), kDoubles, y + i);
+  for (; i + kGroup <= count; i += kGroup) exp_of_group(x + i, y + i);
   if (i == count) return;
-  std::array<double, kLanes> tail{};
+  std::array<double, kGroup> tail{};
   std::memcpy(tail.data(), x + i, (count - i) * sizeof(double));
-  hn::StoreU(exp_of(hn::LoadU(kDoubles, tail.data())), kDoubles, tail.data());
+  extreme_exp(tail.data(), tail.data());
   std::memcpy(y + i, tail.data(), (count - i) * sizeof(double));
 }
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <numbers>
 
@@ -18,10 +19,28 @@ using Piece = std::array<double, kPiece>;
 // Gamma(z + 1) = z Gamma(z) carries z this far up, from where the series is exact in double.
 constexpr int kShift = 10;
 
-// Within 2e-14 plus a few ULP, for positive, finite arguments of up to 1e300.
-void lgamma_of_positive(const double* z, const double* divisor, double* y, size_t count) {
+// Of a positive, normal number. It has no branch or call, so a loop around it vectorises.
+double plain_log(double x) {
+  constexpr uint64_t kRootHalf = 0x3FE6A09E667F3BCD;
+  const uint64_t offset = std::bit_cast<uint64_t>(x) + (0x3FF0000000000000 - kRootHalf);
+  const double exponent =
+      std::bit_cast<double>(offset >> 52 | 0x4330000000000000) - (0x1p52 + 1023);
+  const auto m = std::bit_cast<double>((offset & ~uint64_t{0} >> 12) + kRootHalf);
+  const double s = (m - 1) / (m + 1);  // ln m = 2 atanh(s)
+  const double z = s * s;
+  const double z2 = z * z;
+  const double z4 = z2 * z2;
+  const double series =
+      (2.0 / 3 + z * (2.0 / 5)) + z2 * (2.0 / 7 + z * (2.0 / 9)) +
+      z4 * ((2.0 / 11 + z * (2.0 / 13)) + z2 * (2.0 / 15 + z * (2.0 / 17)) + z4 * (2.0 / 19));
+  return exponent * std::numbers::ln2 + (2 * s + s * z * series);
+}
+
+// Of Gamma(z) times `factor`. Within 2e-14 plus a few ULP, for z from 1e-300 to 1e300.
+void lgamma_of_positive(const double* z, const double* factor, double* y, size_t count) {
   Piece shifted;
   Piece product;
+  // In short loops, which the processor overlaps better than one long one.
   vectorised([=, w = shifted.data(), p = product.data()] {
     for (size_t i = 0; i < count; ++i) {
       const double small = z[i] < kShift ? z[i] : 1;
@@ -29,22 +48,18 @@ void lgamma_of_positive(const double* z, const double* divisor, double* y, size_
       const double q = small * (small + 9);
       const double all = q * (q + 8) * ((q + 14) * (q + 18)) * (q + 20);
       w[i] = z[i] < kShift ? z[i] + kShift : z[i];
-      p[i] = (z[i] < kShift ? all : 1) / divisor[i];
+      p[i] = (z[i] < kShift ? all : 1) / factor[i];
     }
-  });
-  log({product.data(), count}, {product.data(), count});
-  log({shifted.data(), count}, {y, count});
-  vectorised([=, w = shifted.data(), p = product.data()] {
+    for (size_t i = 0; i < count; ++i) p[i] = plain_log(p[i]);
+    for (size_t i = 0; i < count; ++i) y[i] = (w[i] - 0.5) * (plain_log(w[i]) - 1) - p[i];
     constexpr double kHalfLogTwoPi = 0.91893853320467274178;
     for (size_t i = 0; i < count; ++i) {
       const double t = 1 / w[i];
       const double s = t * t;
-      const double series =
-          1.0 / 12 +
-          s * (-1.0 / 360 +
-               s * (1.0 / 1260 + s * (-1.0 / 1680 +
-                                      s * (1.0 / 1188 + s * (-691.0 / 360360 + s * (1.0 / 156))))));
-      y[i] = ((w[i] - 0.5) * (y[i] - 1) - p[i]) + (series * t + (kHalfLogTwoPi - 0.5));
+      const double s2 = s * s;
+      const double series = (1.0 / 12 - s * (1.0 / 360)) + s2 * (1.0 / 1260 - s * (1.0 / 1680)) +
+                            s2 * s2 * ((1.0 / 1188 - s * (691.0 / 360360)) + s2 * (1.0 / 156));
+      y[i] += series * t + (kHalfLogTwoPi - 0.5);
     }
   });
 }
@@ -76,8 +91,8 @@ void lgamma_piece(const double* x, double* y, size_t count) {
     const double magnitude = std::abs(result[i]);
     places[hard] = static_cast<uint16_t>(i);
     z[hard] = argument;
-    hard += static_cast<size_t>(magnitude < 0x1p-5) | static_cast<size_t>(!(magnitude < 1e300)) |
-            static_cast<size_t>(std::abs(argument) < 1e-300);
+    hard += static_cast<size_t>(magnitude < 0x1p-5) | static_cast<size_t>(sine[i] == 0) |
+            static_cast<size_t>(!(std::abs(argument) > 1e-290 && std::abs(argument) < 1e300));
     y[i] = std::copysign(1.0, argument) * result[i];
   }
   careful_lgamma({z.data(), hard}, {z.data(), hard});

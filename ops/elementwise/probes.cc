@@ -132,9 +132,11 @@ class Prober {
     const std::vector<AttributeTexts> variants =
         description_.variants ? description_.variants(probes_.dtype) : every_choice(description_);
     attributes_ = variants.front();
-    add("round", {kRoundShape});
+    // A fast path for whole tiles or for one axis may forget to ask about strides and addresses.
+    add("round", {kRoundShape}).vary_placement = true;
     add("ragged", {kRaggedShape}).vary_placement = true;
-    for (const Dims& shape : probes_.any_shapes()) add("", {shape});
+    for (const Dims& shape : probes_.any_shapes())
+      add("", {shape}).vary_placement = shape == Dims{8193};
     add("", {{3, 5, 7}}).vary_placement = true;
     if (inputs_.size() > 1) add_broadcasts();
     add_absences();
@@ -170,7 +172,7 @@ class Prober {
       for (size_t i = 0; i < inputs_.size(); ++i) {
         std::vector<Dims> shapes(inputs_.size(), whole);
         shapes[i] = part;
-        add("broadcast", shapes);
+        add("broadcast", shapes).vary_placement = i == 1 && part == Dims{173};
       }
     };
     for (const auto& [whole, part] : pairs) in_turn(whole, part);

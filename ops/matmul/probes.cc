@@ -18,7 +18,8 @@ struct Sizes {
 
 constexpr Sizes kRound = {64, 256, 128};
 constexpr Sizes kRagged = {41, 173, 29};
-constexpr Sizes kDeep = {9, 1025, 17};  // several tiles of K, and a ragged last one
+constexpr Sizes kWide = {257, 131, 263};  // several tiles on every axis
+constexpr Sizes kDeep = {9, 1025, 17};    // several tiles of K, and a ragged last one
 constexpr Sizes kDeeper = {3, 8193, 5};
 constexpr Sizes kLong = {2, kLongLength, 3};
 
@@ -27,7 +28,7 @@ class Prober {
   explicit Prober(Probes& probes) : probes_(probes), dtype_(probes.dtype) {}
 
   void add_all() {
-    add("round", kRound);
+    add("round", kRound).vary_placement = true;
     add("ragged", kRagged).vary_placement = true;
     add_shapes();
     add_batches();
@@ -55,7 +56,8 @@ class Prober {
                                                  {1, 173, 29},
                                                  {41, 173, 1},
                                                  {41, 1, 29},
-                                                 {257, 131, 263},
+                                                 kWide,
+                                                 {1, 1025, 263},
                                                  kDeep,
                                                  kDeeper,
                                                  kLong,
@@ -91,10 +93,12 @@ class Prober {
       probes_.add({"batch", {{a}, {b}}}).vary_placement = alike;
       if (alike) probes_.add({"batch", {{a}, {b}, {Dims{7}}}});
     }
+    probes_.add({"batch", {{Dims{2, 67, 173}}, {Dims{2, 173, 131}}}});
+    probes_.add({"batch", {{Dims{257, 2, 3}}, {Dims{257, 3, 2}}}});
   }
 
   void add_attributes() {
-    for (const Sizes& sizes : {kRagged, Sizes{32, 32, 32}, kDeep}) {
+    for (const Sizes& sizes : {kRagged, Sizes{32, 32, 32}, kDeep, kWide}) {
       for (const int flags : {1, 2, 3}) {
         Probe& probe = add("", sizes);
         for (const size_t i : {0, 1}) {

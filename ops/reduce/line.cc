@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cmath>
+#include <cstring>
 #include <limits>
 #include <utility>
 
@@ -96,25 +97,27 @@ Estimate Line::sum_of_first(int64_t count, const Transform& transform) {
     }
     vectorised([terms = block.data(), size = block.size(), out = totals.data()] {
       // Enough running sums that no addition waits for the one before.
-      constexpr size_t kLanes = 16;
-      std::array<double, kLanes> sums{};
-      std::array<double, kLanes> squared{};
+      using Four [[gnu::vector_size(4 * sizeof(double))]] = double;
+      Four sum_a{}, sum_b{}, squares_a{}, squares_b{};
       size_t i = 0;
-      for (; i + kLanes <= size; i += kLanes) {
-#pragma GCC unroll 16
-        for (size_t lane = 0; lane < kLanes; ++lane) {
-          sums[lane] += terms[i + lane];
-          squared[lane] += terms[i + lane] * terms[i + lane];
-        }
+      for (Four a, b; i + 8 <= size; i += 8) {
+        std::memcpy(&a, terms + i, sizeof a);
+        std::memcpy(&b, terms + i + 4, sizeof b);
+        sum_a += a;
+        sum_b += b;
+        squares_a += a * a;
+        squares_b += b * b;
       }
+      sum_a += sum_b;
+      squares_a += squares_b;
+      double sum = (sum_a[0] + sum_a[1]) + (sum_a[2] + sum_a[3]);
+      double squares = (squares_a[0] + squares_a[1]) + (squares_a[2] + squares_a[3]);
       for (; i < size; ++i) {
-        out[0] += terms[i];
-        out[1] += terms[i] * terms[i];
+        sum += terms[i];
+        squares += terms[i] * terms[i];
       }
-      for (size_t lane = 0; lane < kLanes && size >= kLanes; ++lane) {
-        out[0] += sums[lane];
-        out[1] += squared[lane];
-      }
+      out[0] += sum;
+      out[1] += squares;
     });
   });
   const auto [sum, squares] = totals;

@@ -14,7 +14,7 @@ class Prober {
       : probes_(probes), probing_(probing), op_(probes.op) {}
 
   void add_all() {
-    add("round", kRoundShape);
+    add("round", kRoundShape).vary_placement = true;
     add("ragged", kRaggedShape).vary_placement = true;
     add_shapes();
     if (op_.has_attribute("axis")) add_axes();
@@ -33,6 +33,9 @@ class Prober {
     for (const AttributeTexts& variant : probing_.variants) {
       for (const Dims& shape : {kRaggedShape, Dims{9, 7}, Dims{9, 1025}}) add("", shape, variant);
       add("small", kRaggedShape, variant, Pattern::normal(0, 1e-3));
+      for (const char* axis : {"0", "0,2", "none"}) {
+        if (op_.has_attribute("axis")) add("", {3, 5, 7}, variant).attributes["axis"] = axis;
+      }
     }
     if (probes_.huge) {
       const int64_t rows = kHugeLength / 1024 + 1;
@@ -63,7 +66,7 @@ class Prober {
                                                {9, 7},
                                                {173},
                                                {1, 173},
-                                               {33, 255},
+                                               {33, 511},
                                                {9, 1025},
                                                {0, 7},
                                                {9, 0},
@@ -71,7 +74,12 @@ class Prober {
                                                {5, kLongLength},
                                                {kManyRows, 3},
                                                {3, 2, 5, 2, 7}}) {
-      add("", shape);
+      add("", shape).vary_placement = shape.size() == 1;
+    }
+    // Kernels choose among paths by the length, so no two octaves go without one.
+    for (const int64_t length : {29, 101, 773, 4096, 20011}) {
+      add("", {5, length});
+      add_values({5, length}, Which::kFewest);
     }
     add("", {3, 5, 7}).vary_placement = true;
     for (size_t i = 0; probes_.deep && i < 2 * kMaxRank; ++i) {
@@ -92,6 +100,8 @@ class Prober {
         {{3, 5, 7}, "-2"},
         {{3, 5, 7}, "-3"},
         {{7, 7, 7}, "1"},
+        {{3, 41, 173}, "1"},
+        {kRoundShape, "0"},
         {{3, 2, 5, 2, 7}, "2"},
         {{173}, "0"},
         {{1, 173}, "0"},

@@ -18,12 +18,14 @@ Probe& add(Probes& probes, const std::vector<Dims>& shapes, const AttributeTexts
 
 // Makes `call` for every shape, and on the ragged one for every layout and kind of value.
 void for_all_shapes(Probes& probes, const std::function<Probe&(const Dims&)>& call) {
-  call(kRoundShape).label = "round";
+  Probe& round = call(kRoundShape);
+  round.label = "round";
+  round.vary_placement = true;
   call(kRaggedShape).vary_placement = true;
   call({3, 5, 7}).vary_placement = true;
   call({2, 3, 5, 7});
   for (const Dims& shape : probes.any_shapes()) {
-    if (!shape.empty()) call(shape);
+    if (!shape.empty()) call(shape).vary_placement = shape == Dims{8193};
   }
   // Moving by arithmetic, such as with a mask or a product by the identity, spoils these.
   for (const Pattern& data : {Pattern::special(), Pattern::bits()}) {
