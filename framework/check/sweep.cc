@@ -51,8 +51,9 @@ struct Row {
 };
 
 std::string row_text(const Row& first, const Row& last) {
-  const std::string range = fmt::format("{:.4g} to {:.4g}", first.stretch.value_at(0),
-                                        last.stretch.value_at(last.stretch.count - 1));
+  const double end = last.stretch.value_at(last.stretch.count - 1);
+  const std::string range = fmt::format("{:.4g} to {}", first.stretch.value_at(0),
+                                        std::isnan(end) ? "NaN" : fmt::format("{:.4g}", end));
   const pb::CaseResult& result = *first.result;
   if (result.status() == pb::SKIPPED || !result.has_accuracy()) {
     return fmt::format("{} {:<26} {}", result.status() == pb::SKIPPED ? "SKIP" : "FAIL", range,

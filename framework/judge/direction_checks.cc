@@ -1,6 +1,7 @@
 #include "optest/judge/direction_checks.h"
 
 #include <cmath>
+#include <map>
 #include <set>
 #include <unordered_set>
 #include <utility>
@@ -14,17 +15,26 @@ namespace {
 // Bounds the memory of the sets. A mean over this many is settled to three digits.
 constexpr size_t kMostDistinct = size_t{1} << 20;
 
+struct Mean {
+  double sum = 0;
+  double count = 0;
+
+  void add(double term) {
+    sum += term;
+    ++count;
+  }
+  double value() const { return count == 0 ? 0 : sum / count; }
+};
+
 }  // namespace
 
 Check check_bias(const Reference& reference, const Tensor& golden, const Tensor& output,
                  const Limit& limit) {
   constexpr size_t kLeastDistinct = 1000;
   const NumberFormat& format = format_of(limit.dtype);
-  // A second rounding moves neighbouring results alike, so a few of them may well lean together.
-  const size_t least_results = limit.rounds_twice ? 128 : 0;
-  std::unordered_set<double> results;
   std::unordered_set<double> seen;
-  double sum = 0;
+  std::map<double, Mean> by_result;
+  Mean overall;
   for (int64_t part = 0; part < reference.parts && seen.size() < kMostDistinct; ++part) {
     visit_pairs(reference, part, golden, {output}, [&](const Pairs& pairs) {
       for (size_t i = 0; i < pairs.expected.size(); ++i) {
@@ -35,19 +45,23 @@ Check check_bias(const Reference& reference, const Tensor& golden, const Tensor&
         // One that is further off passed on a second look, with a wider slack than this.
         const bool counted = std::abs(y - r) <= limit.ulps * ulp + extra && extra < ulp / 8 &&
                              std::abs(r) >= power_of_two(format.min_exponent);
-        if (counted && seen.insert(r).second) {
-          sum += (y - round_to_grid(r, format)) * std::copysign(1 / ulp, r);
-          results.insert(round_to_grid(r, format));
-        }
+        if (!counted || !seen.insert(r).second) continue;
+        const double rounded = round_to_grid(r, format);
+        (limit.rounds_twice ? by_result[rounded] : overall)
+            .add((y - rounded) * std::copysign(1 / ulp, r));
       }
     });
   }
-  const double bias = seen.empty() ? 0 : sum / static_cast<double>(seen.size());
+  // A second rounding moves neighbouring results alike, so a dense cluster of them may well lean.
+  constexpr size_t kLeastResults = 128;
+  for (const auto& [result, mean] : by_result) overall.add(mean.value());
+  const bool enough =
+      seen.size() >= kLeastDistinct && (!limit.rounds_twice || by_result.size() >= kLeastResults);
+  const double bias = overall.value();
   return {"bias", bias, kBiasThreshold,
           fmt::format("the mean error in ULP over {} distinct values leans {} zero", seen.size(),
                       bias < 0 ? "toward" : "away from"),
-          seen.size() < kLeastDistinct || results.size() < least_results ||
-              std::abs(bias) <= kBiasThreshold};
+          !enough || std::abs(bias) <= kBiasThreshold};
 }
 
 Check check_diff4(const Reference& reference, const Tensor& golden, const Tensor& output,

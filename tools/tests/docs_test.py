@@ -47,6 +47,14 @@ def test_links_lead_somewhere():
             assert (page.parent / target).exists(), f"{page.name}: {target}"
 
 
+def test_the_example_of_check_shows_real_output(cli):
+    page = "docs/check.md"
+    write("kernels.py", blocks(page, "python")[0])
+    check, sweep = (command.split()[1:] for command in blocks(page, "sh"))
+    assert cli(*check).out == blocks(page, "text")[0]
+    assert cli(*sweep).code == 0
+
+
 def test_the_walk_through_reaches_its_verdicts(cli):
     page = "docs/your-kernel.md"
     first, mended = blocks(page, "python")[:2]

@@ -45,6 +45,8 @@ WITNESSES = {
         ("softmax", "float32", [0, -87.0], "", lambda xs: map(mpmath.exp, log_softmax(xs))),
         ("log", "float32", [1], "", each(mpmath.log)),
         ("relu", "float32", [NAN], "", each(lambda x: x)),
+        ("amin", "float32", [NAN, 1, 2], "", lambda xs: [xs[0]]),
+        ("softmax", "float32", [NAN, 1], "", lambda xs: map(mpmath.exp, log_softmax(xs))),
     ],
 }
 
@@ -56,7 +58,7 @@ def test_the_library_fails_against_mpmath_where_the_model_passes(cli, library):
         x = np.array(values, ml_dtypes.bfloat16 if dtype == "bfloat16" else dtype).astype(float)
         with mpmath.workprec(200):
             y = np.array([float(v) for v in truth([mpmath.mpf(v) for v in x])])
-        np.save(f"{i}.npy", y.reshape(()) if op in ("logsumexp", "prod") else y)
+        np.save(f"{i}.npy", y.reshape(()) if op in ("logsumexp", "prod", "amin") else y)
         data = ",".join(map(repr, x[:3].tolist()))
         cases.append(
             f'case {{ op: "{op}" dtype: "{dtype}" shape: "{len(x)}" data: "values({data})" '
