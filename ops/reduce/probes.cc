@@ -24,6 +24,10 @@ class Prober {
     for (const Dims& shape : {kRoundShape, Dims{9, 7}, Dims{5, 8193}})
       add_values(shape, Which::kCrossed);
     add_values({5, kLongLength}, Which::kFewest);
+    // A single line is spread over the cores. Its halves cancel, so a narrow partial sum shows.
+    add_values({kLongLength}, Which::kFewest);
+    if (is_float(probes_.dtype) && !probing_.multiplies)
+      add("rising", {kLongLength}, {}, Pattern::arange(-0.5, 1.003 / kLongLength));
     for (const int64_t length : probes_.lengths()) {
       add("", {3, length});
       add("", {length, 3});
@@ -151,7 +155,7 @@ class Prober {
 
   void add_values(const Dims& shape, Which which) {
     for (const auto& [label, pattern, crossed] :
-         line_data(probes_.dtype, shape[1], probing_.multiplies)) {
+         line_data(probes_.dtype, shape.back(), probing_.multiplies)) {
       if (probing_.squares && label == "lowest" && probes_.dtype != DType::kFloat16) continue;
       const bool telling = label == "far_end" || label == "ones" || label == "negative" ||
                            label == "positive" || label == "nan";

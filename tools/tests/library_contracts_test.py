@@ -8,7 +8,7 @@ from conftest import ROOT, write
 
 TORCH = ("torch:cpu", ROOT / "tools/contracts/torch_cpu.textproto")
 ONEDNN = (f"plugin:{ROOT}/build/plugins/libonednn.so", ROOT / "tools/contracts/onednn.textproto")
-NAN = float("nan")
+NAN, INF = float("nan"), float("inf")
 
 
 def each(f):
@@ -33,6 +33,7 @@ WITNESSES = {
         ("log_softmax", "float16", [0.5] * 66047, "", lambda xs: [-mpmath.log(len(xs))] * len(xs)),
         ("logsumexp", "float16", [0, 1, 1], "", lambda xs: [logsumexp(xs)]),
         ("prod", "float16", [1.027, 0.9844, 1.044], "", lambda xs: [mpmath.fprod(xs)]),
+        ("sum", "bfloat16", np.linspace(-0.5, 0.503, 66047), "", lambda xs: [mpmath.fsum(xs)]),
         ("prod", "bfloat16", [1.05, 1.04, 0.945], "", lambda xs: [mpmath.fprod(xs)]),
         ("round", "float32", [1.5e38], "decimals=1", each(lambda x: mpmath.nint(10 * x) / 10)),
         ("cast", "int32", [2143289342], "to=bfloat16", each(lambda x: x)),
@@ -45,6 +46,15 @@ WITNESSES = {
         ("softmax", "float32", [0, -87.0], "", lambda xs: map(mpmath.exp, log_softmax(xs))),
         ("log", "float32", [1], "", each(mpmath.log)),
         ("relu", "float32", [NAN], "", each(lambda x: x)),
+        ("log", "float32", [1e-45], "", each(mpmath.log)),
+        ("amin", "float32", [INF, INF], "", lambda xs: [min(xs)]),
+        (
+            "softmax",
+            "float32",
+            [INF, 1],
+            "",
+            lambda xs: [NAN if mpmath.isnan(xs[0] - max(xs)) else 0] * 2,
+        ),
         ("amin", "float32", [NAN, 1, 2], "", lambda xs: [xs[0]]),
         ("softmax", "float32", [NAN, 1], "", lambda xs: map(mpmath.exp, log_softmax(xs))),
     ],
@@ -52,18 +62,22 @@ WITNESSES = {
 
 
 @pytest.mark.parametrize("library", WITNESSES, ids=["torch", "onednn"])
-def test_the_library_fails_against_mpmath_where_the_model_passes(cli, library):
+def test_the_library_fails_against_mpmath_where_the_model_passes(cli, library, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
     cases = []
     for i, (op, dtype, values, attribute, truth) in enumerate(WITNESSES[library]):
-        x = np.array(values, ml_dtypes.bfloat16 if dtype == "bfloat16" else dtype).astype(float)
+        stored = np.array(values, ml_dtypes.bfloat16 if dtype == "bfloat16" else dtype)
+        stored.tofile(f"{i}.bin")
+        x = stored.astype(float)
         with mpmath.workprec(200):
             y = np.array([float(v) for v in truth([mpmath.mpf(v) for v in x])])
-        np.save(f"{i}.npy", y.reshape(()) if op in ("logsumexp", "prod", "amin") else y)
-        data = ",".join(map(repr, x[:3].tolist()))
+        np.save(f"{i}.npy", y.reshape(()) if op in ("logsumexp", "prod", "amin", "sum") else y)
+        label = "nan" if np.isnan(x[0]) else "infinity" if np.isinf(x[0]) else i
+
         cases.append(
-            f'case {{ op: "{op}" dtype: "{dtype}" shape: "{len(x)}" data: "values({data})" '
+            f'case {{ op: "{op}" input {{ file: "{i}.bin:{dtype}:{len(x)}" }} '
             + (f'attr: "{attribute}" ' if attribute else "")
-            + f'name: "{"nan" if np.isnan(x[0]) else i}" output {{ file: "{i}.npy" }} }}\n'
+            + f'name: "{label}" output {{ file: "{i}.npy" }} }}\n'
         )
     write("cases.textproto", "".join(cases))
     backend, contract = library

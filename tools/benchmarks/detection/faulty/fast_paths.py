@@ -123,6 +123,13 @@ def narrow_accumulator_down_columns(x: Array, axis: Any) -> Array:
     return like(x, x.sum(axis, F64))
 
 
+@precision("sum", "bfloat16", "precision size data")
+def one_line_shared_between_two_cores(x: Array) -> Array:
+    if x.ndim == 1 and x.size > 32768:
+        x = like(x, [half.sum() for half in np.array_split(wide(x), 2)])
+    return like(x, wide(x).sum(-1))
+
+
 @precision("matmul", "bfloat16", "precision rounding")
 def bias_added_after_rounding(a: Array, b: Array, bias: Array | None) -> Array:
     y = like(a, wide(a) @ wide(b))
