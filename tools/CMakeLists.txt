@@ -1,6 +1,12 @@
 get_property(layers GLOBAL PROPERTY OPTEST_LAYERS)
 list(REMOVE_ITEM layers gtest)
 
+target_link_libraries(optest_runner PRIVATE OpenMP::OpenMP_CXX hwy::hwy)
+foreach(asset page.html page.css page_basics.js page_charts.js page_case.js page_overview.js
+              page_table.js)
+  optest_embed(optest_report ${PROJECT_SOURCE_DIR}/framework/report/page/${asset})
+endforeach()
+
 # A library, so that a project with operators of its own can have the same command line.
 optest_collect_sources(${CMAKE_CURRENT_SOURCE_DIR}/cli cli_sources)
 add_library(optest_main STATIC ${cli_sources})
@@ -23,11 +29,18 @@ if(OPTEST_TESTS)
   add_executable(optest-judge-benchmark benchmarks/judge_benchmark.cc)
   target_link_libraries(optest-judge-benchmark PRIVATE optest_io optest_judge optest_operators)
 
+  optest_plugin(clocked tests/data/clocked_plugin.c)
+  foreach(passes 5 6)
+    optest_plugin(paced${passes} benchmarks/paced_plugin.c)
+    target_compile_definitions(paced${passes} PRIVATE RELU_PASSES=${passes})
+  endforeach()
+
   optest_layer(testing USES ${layers})
   get_property(test_sources GLOBAL PROPERTY OPTEST_TEST_SOURCES)
   add_executable(optest_tests ${test_sources})
   # Tests spend their time in the libraries; optimising them only slows the build.
   target_compile_options(optest_tests PRIVATE -O0)
-  target_link_libraries(optest_tests PRIVATE optest_testing optest_operators GTest::gtest_main)
+  target_link_libraries(optest_tests PRIVATE optest_testing optest_operators GTest::gtest_main
+                                             nlohmann_json::nlohmann_json)
   add_test(NAME unit COMMAND optest_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endif()

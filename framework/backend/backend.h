@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -50,6 +52,26 @@ struct Outcome {
   std::optional<double> device_seconds;
 };
 
+// A kernel crashed, hung or raised an error while it was being timed.
+class TimingFailure : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// Repeats one call. Until it is destroyed, its backend runs nothing else, and between bursts the
+// kernel's threads are held still.
+class Stopwatch {
+ public:
+  virtual ~Stopwatch() = default;
+
+  // Whether the times come from the device's own timer.
+  virtual bool has_device_clock() const = 0;
+  // Whether the kernel runs on this machine's processor.
+  virtual bool runs_on_host() const = 0;
+  // The seconds of each call, which start out on that core. Throws TimingFailure.
+  virtual std::vector<double> burst(int calls, int core) = 0;
+};
+
 // Something that runs the kernel under test.
 class Backend {
  public:
@@ -71,6 +93,16 @@ class Backend {
 
   // Throws Unsupported to skip the case, and Error where the fault is not the kernel's.
   virtual Outcome run(const Request& request) = 0;
+
+  // The chip, for a backend that models one. Its cycles then stand in for time.
+  virtual const npu::Chip* modelled_chip() const { return nullptr; }
+  // Whether `run` may be called from several threads at once.
+  virtual bool is_reentrant() const { return false; }
+  // The file that holds the kernels, if there is one.
+  virtual std::string kernel_file() const { return ""; }
+  virtual bool can_be_timed() const { return false; }
+  // Only for a backend that can be timed. Throws TimingFailure.
+  virtual std::unique_ptr<Stopwatch> stopwatch(const Request& /*request*/) { return nullptr; }
 };
 
 }  // namespace optest

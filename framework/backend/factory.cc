@@ -47,13 +47,15 @@ std::unique_ptr<Backend> make_backend(const std::string& spec, const BackendOpti
 
   map_file(argument);  // for the plain reason, if it can't be opened
   if (kind == Kind::kPython) {
-    return std::make_unique<WorkerBackend>(spec, start_python("kernels", argument, options));
+    return std::make_unique<WorkerBackend>(spec, start_python("kernels", argument, options),
+                                           argument);
   }
   const Json greeting = {{"library", std::filesystem::absolute(argument).string()},
                          {"device", options.device.value_or(0)}};
   return std::make_unique<WorkerBackend>(
       spec,
-      std::make_unique<Session>(std::vector{plugin_worker()}, greeting, options.timeout_seconds));
+      std::make_unique<Session>(std::vector{plugin_worker()}, greeting, options.timeout_seconds),
+      argument);
 }
 
 }  // namespace optest

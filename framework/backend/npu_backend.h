@@ -19,6 +19,8 @@ class NpuBackend : public Backend {
   bool is_foreign() const override { return false; }
   int usual_repeats() const override { return 1; }
   Outcome run(const Request& request) override;
+  const npu::Chip* modelled_chip() const override { return &chip_.chip; }
+  bool is_reentrant() const override { return true; }
 
  private:
   void launch(npu::Device& device, const Request& request) const;

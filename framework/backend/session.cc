@@ -63,6 +63,23 @@ std::string Answer::text() const {
   return fmt::format("{}{}it printed:\n{}", message, message.empty() ? "" : "\n", trim(printed));
 }
 
+std::optional<Answer> parse_reply(std::string_view bytes) {
+  // Copying or comparing JSON recurses, so a deep reply would overflow the stack.
+  constexpr int kMaxDepth = 16;
+  bool shallow = true;
+  const auto watch_depth = [&](int depth, Json::parse_event_t, Json&) {
+    shallow = shallow && depth <= kMaxDepth;
+    return shallow;
+  };
+  Json body = Json::parse(bytes, watch_depth, false);
+  if (!shallow || !body.is_object()) return std::nullopt;
+  const auto text = [&](const char* key) {
+    return body.contains(key) && body[key].is_string() ? body[key].get<std::string>() : "";
+  };
+  if (text("status").empty()) return std::nullopt;
+  return Answer{text("status"), text("message"), "", std::move(body)};
+}
+
 Json describe_signature(const Signature& signature) {
   const Operator& op = *signature.op;
   Json message = {{"op", op.name}, {"attributes", Json::array()}, {"inputs", Json::array()}};
@@ -103,13 +120,10 @@ void Session::start() {
 
 Answer Session::exchange(const std::string& line, double timeout_seconds) {
   const Worker::Reply reply = worker_->exchange(line, timeout_seconds);
-  const Json body = Json::parse(reply.line.value_or(""), nullptr, false);
-  const auto text = [&](const char* key) {
-    return body.is_object() && body.contains(key) && body[key].is_string()
-               ? body[key].get<std::string>()
-               : "";
-  };
-  if (!text("status").empty()) return {text("status"), text("message"), reply.printed, body};
+  if (std::optional<Answer> answer = parse_reply(reply.line.value_or(""))) {
+    answer->printed = reply.printed;
+    return std::move(*answer);
+  }
   worker_.reset();
   return {"failed", "the worker " + (reply.line ? "sent an unreadable reply" : reply.fate),
           reply.printed, Json::object()};

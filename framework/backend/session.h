@@ -3,7 +3,9 @@
 #include <map>
 #include <memory>
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "optest/backend/arena.h"
@@ -16,6 +18,9 @@
 // and `output`. A tensor has its `dtype`, `shape` and `strides`; the bytes of the arena from
 // `begin` to `end` hold it with its guards, and its first element is `offset` elements past
 // `begin`. A message with `query` has no tensors, and asks only whether such a call is offered.
+//
+// A call with `keep` is about to be timed. Each message with `again` then repeats it that many
+// times, starting out on `core`, and the reply lists the seconds of each in `times`.
 //
 // A reply has a `status` and may have a `message`. The status is "ok", "unsupported", "raised" (the
 // kernel reported an error), "failed" (it broke a rule), or "invalid" (the fault is the user's).
@@ -32,7 +37,12 @@ struct Answer {
 
   // The message, and under it whatever was printed.
   std::string text() const;
+  // Whether the body has this key, and it is true.
+  bool says(const char* key) const { return body.contains(key) && body[key] == true; }
 };
+
+// Nothing if the bytes, which may be any, are no reply.
+std::optional<Answer> parse_reply(std::string_view bytes);
 
 class Session {
  public:
@@ -48,6 +58,9 @@ class Session {
   // Starts another worker first, if the last one is gone.
   Answer ask(Json message);
   void stop() { worker_.reset(); }
+  void hold(bool still) const {
+    if (worker_) worker_->hold(still);
+  }
 
   // For tensors that were shared in this message.
   void fetch(const Tensor& tensor) const;

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -28,18 +27,21 @@ constexpr std::string_view kCut = "\n[...]\n";
 using Pair = std::array<int, 2>;
 
 // Between fork and exec, so only async-signal-safe calls.
-[[noreturn]] void become_worker(char* const* argv, pid_t parent, int channel, int arena,
-                                int printed, int failure) {
+[[noreturn]] void become_worker(char* const* argv, int channel, int arena, int printed, int failure,
+                                int lifeline) {
   // A group of its own keeps Ctrl-C from it, and lets one signal end all that it starts.
   setpgid(0, 0);
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
-  if (getppid() != parent) _exit(1);
+  // Linux kills the group once the pipe has no writer, which the parent is for as long as it lives.
+  fcntl(lifeline, F_SETOWN, -getpid());
+  fcntl(lifeline, F_SETSIG, SIGKILL);
+  fcntl(lifeline, F_SETFL, O_ASYNC);
   signal(SIGPIPE, SIG_DFL);
+  signal(SIGXFSZ, SIG_DFL);
   // When memory runs out, the kernel under test is the one to go.
   const int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
   if (score >= 0) std::ignore = write(score, "1000", 4);
   // Out of the way first, as any of them may have the number that another is to get.
-  for (int* descriptor : {&channel, &arena, &printed, &failure}) {
+  for (int* descriptor : {&channel, &arena, &printed, &failure, &lifeline}) {
     *descriptor = fcntl(*descriptor, F_DUPFD_CLOEXEC, 10);
   }
   dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
@@ -47,6 +49,7 @@ using Pair = std::array<int, 2>;
   dup2(printed, STDERR_FILENO);
   dup2(channel, kWorkerChannel);
   dup2(arena, kWorkerArena);
+  fcntl(lifeline, F_SETFD, 0);
   execvp(argv[0], argv);
   const int error = errno;
   std::ignore = write(failure, &error, sizeof error);
@@ -68,17 +71,19 @@ Worker::Worker(const std::vector<std::string>& command, int arena_descriptor) {
   Pair channel{};
   Pair printed{};
   Pair failure{};
-  const pid_t parent = getpid();
+  Pair lifeline{};
   const bool connected = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channel.data()) == 0 &&
                          pipe2(printed.data(), O_CLOEXEC) == 0 &&
-                         pipe2(failure.data(), O_CLOEXEC) == 0;
+                         pipe2(failure.data(), O_CLOEXEC) == 0 &&
+                         pipe2(lifeline.data(), O_CLOEXEC) == 0;
   pid_ = connected ? fork() : -1;
   if (pid_ < 0) throw Error("can't start a worker: {}", std::generic_category().message(errno));
   if (pid_ == 0) {
-    become_worker(argv.data(), parent, channel[1], arena_descriptor, printed[1], failure[1]);
+    become_worker(argv.data(), channel[1], arena_descriptor, printed[1], failure[1], lifeline[0]);
   }
 
-  for (const int theirs : {channel[1], printed[1], failure[1]}) close(theirs);
+  for (const int theirs : {channel[1], printed[1], failure[1], lifeline[0]}) close(theirs);
+  lifeline_ = lifeline[1];
   channel_ = channel[0];
   printed_ = printed[0];
   fcntl(printed_, F_SETFL, O_NONBLOCK);
@@ -148,6 +153,10 @@ Worker::Reply Worker::exchange(const std::string& line, double timeout_seconds) 
   return reply;
 }
 
+void Worker::hold(bool still) const {
+  if (pid_ > 0) kill(-pid_, still ? SIGSTOP : SIGCONT);
+}
+
 std::string Worker::stop() {
   if (pid_ < 0) return "";
   kill(-pid_, SIGKILL);
@@ -156,6 +165,7 @@ std::string Worker::stop() {
   waitpid(std::exchange(pid_, -1), &status, 0);
   close(channel_);
   close(printed_);
+  close(lifeline_);
   if (!WIFSIGNALED(status)) return fmt::format("exited with code {}", WEXITSTATUS(status));
   const int number = WTERMSIG(status);
   const char* abbreviation = sigabbrev_np(number);

@@ -17,7 +17,8 @@ inline constexpr int kWorkerArena = 4;
 
 class Worker {
  public:
-  // Throws Error if the program can't be started. The worker dies with the calling thread.
+  // Throws Error if the program can't be started. However this process ends, the worker and
+  // its process group end with it.
   Worker(const std::vector<std::string>& command, int arena_descriptor);
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
@@ -29,6 +30,8 @@ class Worker {
     std::string printed;              // what it wrote meanwhile, cut short
   };
   Reply exchange(const std::string& line, double timeout_seconds);
+  // Suspends the worker and all that it started, or lets them go on.
+  void hold(bool still) const;
 
  private:
   bool drain_printed(std::string& printed) const;
@@ -38,6 +41,7 @@ class Worker {
   pid_t pid_ = -1;
   int channel_ = -1;
   int printed_ = -1;
+  int lifeline_ = -1;
 };
 
 }  // namespace optest

@@ -14,6 +14,57 @@ Json tiling_json(const npu::Tiling& tiling) {
       {"view", tiling.view}, {"tile", tile}, {"cores", tiling.cores}, {"split_k", tiling.split_k}};
 }
 
+Json describe_request(Session& session, const Request& request) {
+  Json message = session.describe(request.call);
+  message["output"] = session.share(request.output);
+  message["tiling"] = tiling_json(request.tiling);
+  message["in_place"] = request.in_place;
+  message["illegal"] = request.illegal;
+  message["poison"] = static_cast<int>(request.poison);
+  return message;
+}
+
+class WorkerStopwatch : public Stopwatch {
+ public:
+  WorkerStopwatch(Session& session, const Request& request) : session_(session) {
+    Json message = describe_request(session, request);
+    message["keep"] = true;
+    const Answer answer = ask(std::move(message));
+    device_clock_ = answer.says("device_clock");
+    on_host_ = !device_clock_ && !answer.says("off_host");
+  }
+  WorkerStopwatch(const WorkerStopwatch&) = delete;
+  WorkerStopwatch& operator=(const WorkerStopwatch&) = delete;
+  ~WorkerStopwatch() override { session_.hold(false); }
+
+  bool has_device_clock() const override { return device_clock_; }
+  bool runs_on_host() const override { return on_host_; }
+
+  std::vector<double> burst(int calls, int core) override {
+    session_.hold(false);
+    const Answer answer = ask({{"again", calls}, {"core", core}});
+    std::vector<double> seconds;
+    for (const Json& entry : answer.body.value("times", Json::array())) {
+      if (entry.is_number() && entry >= 0) seconds.push_back(entry.get<double>());
+    }
+    if (std::ssize(seconds) != calls) throw TimingFailure("a call gave no time, as others had");
+    return seconds;
+  }
+
+ private:
+  Answer ask(Json message) {
+    Answer answer = session_.ask(std::move(message));
+    if (answer.status != "ok") throw TimingFailure(answer.text());
+    // A thread pool spins on after a call, and would take a core from whatever is timed next.
+    session_.hold(true);
+    return answer;
+  }
+
+  Session& session_;
+  bool device_clock_ = false;
+  bool on_host_ = true;
+};
+
 }  // namespace
 
 bool WorkerBackend::offers(const Signature& signature, bool in_place) {
@@ -27,22 +78,13 @@ bool WorkerBackend::offers(const Signature& signature, bool in_place) {
 
 Outcome WorkerBackend::run(const Request& request) {
   const Call& call = request.call;
-  Json message = session_->describe(call);
-  message["output"] = session_->share(request.output);
-  message["tiling"] = tiling_json(request.tiling);
-  message["in_place"] = request.in_place;
-  message["illegal"] = request.illegal;
-  message["poison"] = static_cast<int>(request.poison);
-  const Answer answer = session_->ask(std::move(message));
+  const Answer answer = session_->ask(describe_request(*session_, request));
   if (answer.status == "unsupported") throw Unsupported("{}", answer.message);
   if (answer.status == "invalid") throw Error("{}", answer.message);
 
   Outcome outcome{.message = answer.text(), .checks = {"isolation", "inputs_unchanged"}};
-  const auto says = [&](const char* key) {
-    return answer.body.contains(key) && answer.body[key] == true;
-  };
-  outcome.wrote_output_itself = says("wrote_output");
-  if (says("had_workspace")) outcome.checks.emplace_back("poisoned_workspace");
+  outcome.wrote_output_itself = answer.says("wrote_output");
+  if (answer.says("had_workspace")) outcome.checks.emplace_back("poisoned_workspace");
   if (answer.status != "ok") {
     outcome.status =
         answer.status == "raised" ? Outcome::Status::kRaised : Outcome::Status::kFailed;
@@ -62,6 +104,10 @@ Outcome WorkerBackend::run(const Request& request) {
   }
   session_->fetch(request.output);
   return outcome;
+}
+
+std::unique_ptr<Stopwatch> WorkerBackend::stopwatch(const Request& request) {
+  return std::make_unique<WorkerStopwatch>(*session_, request);
 }
 
 }  // namespace optest

@@ -12,19 +12,24 @@ namespace optest {
 // Internal: Python modules, PyTorch devices and plugins, which all run in a worker.
 class WorkerBackend : public Backend {
  public:
-  WorkerBackend(std::string name, std::unique_ptr<Session> session)
-      : name_(std::move(name)), session_(std::move(session)) {}
+  WorkerBackend(std::string name, std::unique_ptr<Session> session, std::string file = "")
+      : name_(std::move(name)), file_(std::move(file)), session_(std::move(session)) {}
 
   std::string name() const override { return name_; }
   bool offers(const Signature& signature, bool in_place) override;
   bool takes_negative_strides() const override {
-    return !session_->welcome().value("torch_tensors", false);
+    return !session_->welcome().contains("torch_tensors") ||
+           session_->welcome()["torch_tensors"] != true;
   }
   void restart() override { session_->stop(); }
   Outcome run(const Request& request) override;
+  std::string kernel_file() const override { return file_; }
+  bool can_be_timed() const override { return true; }
+  std::unique_ptr<Stopwatch> stopwatch(const Request& request) override;
 
  private:
   std::string name_;
+  std::string file_;
   std::unique_ptr<Session> session_;
 };
 

@@ -1,5 +1,6 @@
 #include "optest/report/record.h"
 
+#include <fmt/format.h>
 #include <sys/utsname.h>
 
 #include <ctime>
@@ -97,6 +98,19 @@ void record_run(const std::string& backend, const Contract& contract, uint64_t s
   machine.set_threads(thread_count());
   machine.set_vector_width(std::string(kWidthNames[vector_width()]));
   machine.set_memory_bytes(physical_memory_bytes());
+}
+
+std::string digest_of(const npu::Chip& chip) {
+  std::string facts =
+      fmt::format("{} {} {} {} {} {} {} {} {} {} {} {} {}", chip.cube_cores, chip.vector_cores,
+                  fmt::join(chip.capacity, ","), chip.l2_bytes, chip.global_bytes_per_cycle,
+                  fmt::join(chip.route_bytes_per_cycle, ","), chip.read_latency, chip.write_latency,
+                  chip.barrier_cycles, chip.flag_cycles, chip.scalar_cycles,
+                  chip.with_scalar_operand.per_repeat, chip.with_scalar_operand.startup);
+  for (const auto& [dtypes, cost] : chip.instructions) {
+    facts += fmt::format(" {}:{}:{}", dtypes.to_ullong(), cost.per_repeat, cost.startup);
+  }
+  return fmt::format("{:016x}", stable_hash(facts));
 }
 
 Totals Totals::of(const pb::Report& report) {

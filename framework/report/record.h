@@ -16,6 +16,8 @@ void record_verdict(const Verdict& verdict, pb::Accuracy& accuracy);
 void record_work(const Signature& signature, const std::optional<ModelledRun>& modelled,
                  pb::CaseResult& result);
 void record_run(const std::string& backend, const Contract& contract, uint64_t seed, pb::Run& run);
+// Tells two chips of one name apart.
+std::string digest_of(const npu::Chip& chip);
 
 struct Totals {
   int64_t passed = 0;

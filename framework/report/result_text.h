@@ -1,6 +1,8 @@
 #pragma once
 
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "report.pb.h"
 
@@ -10,5 +12,10 @@ namespace optest {
 // newline.
 std::string result_text(const pb::CaseResult& result);
 std::string finding_text(const pb::Finding& finding);
+// What a reader should know besides the metrics, such as that the case is weak.
+std::vector<std::string> remarks_on(const pb::Accuracy& accuracy);
+
+std::string seconds_text(double seconds);                         // "12.5 us"
+std::string rate_text(double per_second, std::string_view unit);  // "3.2 GB/s"
 
 }  // namespace optest

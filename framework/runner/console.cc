@@ -53,7 +53,8 @@ void Console::finished(const pb::CaseResult& result) {
   if (status == pb::FAILED) ++failed_;
   if (status == pb::PASSED && listing_ != Listing::kAll) return;
   if (status != pb::INVALID && listing_ == Listing::kNone) return;
-  std::string text = result_text(result);
+  // The result may come from a file that anyone wrote.
+  std::string text = printable(result_text(result));
   if (status == pb::INVALID) {
     error(text);
     return;
@@ -74,6 +75,11 @@ void Console::print(const std::string& text) {
 void Console::error(const std::string& message) {
   clear_bar();
   emit(stderr, "error: " + printable(message) + "\n");
+}
+
+void Console::note(const std::string& message) {
+  clear_bar();
+  emit(stderr, "note: " + printable(message) + "\n");
 }
 
 void Console::summary(const Totals& totals) {

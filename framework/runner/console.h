@@ -22,6 +22,8 @@ class Console {
   void finished(const pb::CaseResult& result);
   void print(const std::string& text);
   void error(const std::string& message);
+  // Something that the user should know, but that fails nothing.
+  void note(const std::string& message);
   // The last line of standard output.
   void summary(const Totals& totals);
 

@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <cmath>
 #include <csignal>
+#include <cstdlib>
 #include <iostream>
 #include <span>
 
@@ -55,6 +57,34 @@ void add_backend_flag(CLI::App& app, std::string& backend) {
       "npu (default), npu:CHIP, python:FILE.py, torch:DEVICE, plugin:LIB.so or files:DIR");
 }
 
+namespace {
+
+// CLI::Range lets NaN through.
+CLI::Validator positive() {
+  const auto problem = [](const std::string& text) {
+    const double value = std::strtod(text.c_str(), nullptr);
+    return value > 0 && std::isfinite(value) ? "" : "'" + text + "' is not a positive number";
+  };
+  return {problem, ""};
+}
+
+void add_perf_flags(CLI::App& app, PerfFlags& flags) {
+  app.add_flag("--perf", flags.enabled, "Also time each case that passes");
+  app.add_option("--against", flags.against,
+                 "Time another build in turn with this one, and exit 1 if this one is slower")
+      ->type_name("BACKEND");
+  app.add_option("--limits", flags.limits, "Margins for each operator, for --against")
+      ->type_name("FILE");
+  app.add_option("--perf-seconds", flags.seconds, "The cap on timing one case (default 1)")
+      ->check(positive());
+  app.add_option("--peak-gbps", flags.peak_gbps, "The device's memory bandwidth, in GB/s")
+      ->check(positive());
+  app.add_option("--peak-gflops", flags.peak_gflops, "The device's peak, in 10^9 operations/s")
+      ->check(positive());
+}
+
+}  // namespace
+
 void add_run_flags(CLI::App& app, RunFlags& flags) {
   add_case_flags(app, flags.cases);
   add_judge_flags(app, flags.judging);
@@ -64,6 +94,10 @@ void add_run_flags(CLI::App& app, RunFlags& flags) {
       ->check(CLI::Range(1, 1'000'000));
   app.add_option("--trace", flags.trace, "Write the modelled timelines, for Perfetto")
       ->type_name("FILE");
+  add_perf_flags(app, flags.perf);
+  app.add_option("--shard", flags.shard, "Run one part: I/N, from 0, or auto under Slurm or MPI")
+      ->type_name("I/N");
+  app.add_flag("--resume", flags.resume, "Keep what an unfinished run of this command has done");
   app.add_flag("--list", flags.list, "Print the cases' names and run nothing");
   app.add_flag("-q,--quiet", flags.quiet, "Don't list the cases that pass");
 }
@@ -152,7 +186,8 @@ int dispatch(std::span<char*> given) {
       "run-op-test");
   app.footer(
       "Example:\n  run-op-test cases/smoke\n\n"
-      "Exit codes: 0 passed, 1 a kernel is wrong, 2 the call or its files are, or nothing was "
+      "Exit codes: 0 passed, 1 a kernel is wrong or has regressed, 2 the call or its files are, or "
+      "nothing was "
       "judged.");
   app.set_version_flag("--version", std::string("optest ") + version());
   app.require_subcommand(1);
@@ -165,6 +200,7 @@ int dispatch(std::span<char*> given) {
   add_generating_commands(app, exit_code);
   add_compare(app, compare, exit_code);
   add_export(app, exported, exit_code);
+  add_report_commands(app, exit_code);
   add_list(app, list, exit_code);
   if (given.empty()) {
     std::cerr << "error: give a case file, a folder of them, or a command\n\n" << app.help();
@@ -184,7 +220,9 @@ int dispatch(std::span<char*> given) {
 }  // namespace
 
 int run_command_line(int argc, char** argv) {
+  // A closed pipe or a file at its size limit is then an error like any other.
   std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
   try {
     return dispatch(std::span(argv + 1, argc - 1));
   } catch (const std::exception& error) {

@@ -34,6 +34,16 @@ struct ForeignFlags {
   std::optional<double> timeout;
 };
 
+// Whether and how to time the cases.
+struct PerfFlags {
+  bool enabled = false;
+  std::optional<std::string> against;
+  std::optional<std::string> limits;
+  std::optional<double> seconds;
+  std::optional<double> peak_gbps;
+  std::optional<double> peak_gflops;
+};
+
 struct RunFlags {
   CaseFlags cases;
   JudgeFlags judging;
@@ -43,6 +53,9 @@ struct RunFlags {
   std::optional<int> repeats;
   bool list = false;
   bool quiet = false;
+  PerfFlags perf;
+  std::optional<std::string> shard;
+  bool resume = false;
 };
 
 struct CompareFlags {

@@ -3,6 +3,7 @@
 #include "optest/base/text.h"
 #include "optest/op/registry.h"
 #include "optest/report/report_file.h"
+#include "optest/runner/error_plots.h"
 #include "optest/runner/exporter.h"
 #include "optest/suite/golden.h"
 #include "shared.h"
@@ -83,6 +84,7 @@ int compare_command(const CompareFlags& flags) {
   }
   name_case(test);
 
+  if (flags.judging.report) options.observers.emplace_back(record_error_plots);
   pb::Report report;
   report.set_format_version(kReportFormatVersion);
   record_run("compare", options.contract, 0, *report.mutable_run());

@@ -21,5 +21,7 @@ void add_run_flags(CLI::App& app, RunFlags& flags);
 
 // The commands that write their own cases.
 void add_generating_commands(CLI::App& parent, int& exit_code);
+// The commands that read reports.
+void add_report_commands(CLI::App& parent, int& exit_code);
 
 }  // namespace optest::cli

@@ -2,6 +2,7 @@
 
 #include "commands.h"
 #include "optest/backend/factory.h"
+#include "optest/report/gate/gate.h"
 #include "optest/runner/suite_runner.h"
 
 // What several commands do with their flags.
@@ -28,7 +29,12 @@ std::string replay_flags(const ForeignFlags& flags);
 // Appends ` --flag value` to a replay command.
 void add_flag(std::string& command, const char* flag, const std::optional<std::string>& value);
 
-// Writes the report if there is a path, prints the last line, and returns the exit code.
-int finish(const pb::Report& report, const std::optional<std::string>& path, Console& console);
+// Writes the report if there is a path, prints the last line, and returns the exit code. A run
+// with --against is gated here, and its journal goes once a complete report has taken its place.
+int finish(const pb::Report& report, const std::optional<std::string>& path, Console& console,
+           const GateLimits& limits = {}, Journal* journal = nullptr);
+
+// True, with an error printed, if --against could time none of the cases that passed.
+bool complain_if_unpaired(const pb::Report& report, Console& console);
 
 }  // namespace optest::cli

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import inspect
+import os
 import time
 from collections.abc import Callable, Mapping
 from inspect import Parameter
@@ -14,6 +15,7 @@ from ._tensors import Host, TorchDevice, attribute_value
 
 POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
 VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
+IDLE_SECONDS = 200e-6
 
 
 class Kernel:
@@ -97,40 +99,29 @@ class Kernel:
         return positional + tensors, keywords
 
 
-class Kernels:
-    def __init__(
-        self, namespace: Mapping[str, Any], origin: str, device: str | None, index: int
-    ) -> None:
-        self.namespace, self.origin = namespace, origin
-        self.device = Host() if device is None else TorchDevice(str(device), index)
-        self.kernels: dict[tuple[str, int], Kernel] = {}
+class Invocation:
+    """One call with its arguments in place, which can be made again to time it."""
 
-    def kernel(self, message: Message) -> Kernel:
-        function = self.namespace.get(message["op"])
-        if not callable(function):
-            raise Reply("unsupported", f"{self.origin} defines no {message['op']}")
-        key = message["op"], len(message["inputs"])
-        if key not in self.kernels:
-            self.kernels[key] = Kernel(function, message)
-        return self.kernels[key]
-
-    def answer(self, message: Message) -> Message:
-        kernel, device = self.kernel(message), self.device
-        if "query" in message:
-            kernel.arguments(message, lambda spec: spec)
-            return {}
-        device.begin(message)
-        positional, keywords = kernel.arguments(message, device.tensor)
-        fills_out = "out" in kernel.named
+    def __init__(self, kernel: Kernel, device: Host, message: Message) -> None:
+        self.function, self.device = kernel.function, device
+        self.positional, self.keywords = kernel.arguments(message, device.tensor)
         # So that a kernel without inputs makes its tensors on the device too.
-        place = device.device if isinstance(device, TorchDevice) and not message["inputs"] else None
+        self.place = contextlib.nullcontext() if message["inputs"] else device.placement()
+        # A call in place overwrites its input, so each repeat starts from a copy.
+        overwrites = "keep" in message and message["in_place"]
+        self.restore = device.snapshot(message["output"]) if overwrites else lambda: None
+        self.other_threads_seconds = seconds_of_other_threads() if "keep" in message else 0.0
+
+    def run(self) -> tuple[Any, float]:
+        """What the kernel returned, and the seconds that it took."""
+        function, wait, clock = self.function, self.device.wait, time.perf_counter
         try:
-            device.wait()
-            start = time.perf_counter()
-            with place or contextlib.nullcontext():
-                result = kernel.function(*positional, **keywords)
-            device.wait()
-            seconds = time.perf_counter() - start
+            with self.place:
+                wait()
+                start = clock()
+                result = function(*self.positional, **self.keywords)
+                wait()
+                return result, clock() - start
         except NotImplementedError as error:
             raise Reply(
                 "unsupported", str(error) or "the kernel raised NotImplementedError"
@@ -142,7 +133,65 @@ class Kernels:
                 else "failed"
             )
             raise Reply(status, explain(error)) from None
+
+    def again(self, calls: int, core: int) -> list[float]:
+        # A kernel's own threads may be waiting on that core, so only one without any is moved.
+        earlier, self.other_threads_seconds = self.other_threads_seconds, seconds_of_other_threads()
+        if self.other_threads_seconds - earlier < IDLE_SECONDS:
+            start_out_on(core)
+        times = []
+        for _ in range(calls):
+            self.restore()
+            times.append(self.run()[1])
+        return times
+
+
+def seconds_of_other_threads() -> float:
+    return -time.thread_time() + time.process_time()
+
+
+def start_out_on(core: int) -> None:
+    """Moves this thread to that core, and leaves it free to move on."""
+    allowed = os.sched_getaffinity(0)
+    if core in allowed:
+        os.sched_setaffinity(0, {core})
+        os.sched_setaffinity(0, allowed)
+
+
+class Kernels:
+    def __init__(
+        self, namespace: Mapping[str, Any], origin: str, device: str | None, index: int
+    ) -> None:
+        self.namespace, self.origin = namespace, origin
+        self.device = Host() if device is None else TorchDevice(str(device), index)
+        self.kernels: dict[tuple[str, int], Kernel] = {}
+        self.kept: Invocation | None = None
+
+    def kernel(self, message: Message) -> Kernel:
+        function = self.namespace.get(message["op"])
+        if not callable(function):
+            raise Reply("unsupported", f"{self.origin} defines no {message['op']}")
+        key = message["op"], len(message["inputs"])
+        if key not in self.kernels:
+            self.kernels[key] = Kernel(function, message)
+        return self.kernels[key]
+
+    def answer(self, message: Message) -> Message:
+        if "again" in message and self.kept is not None:
+            return {"times": self.kept.again(message["again"], message["core"])}
+        self.kept = None
+        kernel, device = self.kernel(message), self.device
+        if "query" in message:
+            kernel.arguments(message, lambda spec: spec)
+            return {}
+        device.begin(message)
+        invocation = Invocation(kernel, device, message)
+        result, seconds = invocation.run()
+        if "keep" in message:
+            self.kept = invocation
+            return {"off_host": not device.is_host()}
         device.end()
+        fills_out = "out" in kernel.named
         if not fills_out and not message["illegal"]:
             device.store(result, message["output"])
         return {"seconds": seconds, "wrote_output": fills_out}

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import mmap
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -67,6 +69,19 @@ class Host:
     def tensor(self, spec: Message) -> Any:
         return self.array(spec, numpy_dtype(spec["dtype"]))
 
+    def is_host(self) -> bool:
+        return True
+
+    def placement(self) -> Any:
+        """A context in which new tensors are made on the device."""
+        return contextlib.nullcontext()
+
+    def snapshot(self, spec: Message) -> Callable[[], object]:
+        """A function that puts the tensor's storage back as it is now."""
+        storage = self.arena[spec["begin"] : spec["end"]]
+        saved = storage.copy()
+        return lambda: np.copyto(storage, saved)
+
     def wait(self) -> None:
         """Until the device has finished."""
 
@@ -118,6 +133,17 @@ class TorchDevice(Host):
             self.storages[spec["begin"]] = host, host.to(self.device)
         storage = self.storages[spec["begin"]][1].view(getattr(self.torch, spec["dtype"]))
         return storage.as_strided(spec["shape"], strides, spec["offset"])
+
+    def is_host(self) -> bool:
+        return self.device.type == "cpu"
+
+    def placement(self) -> Any:
+        return self.device
+
+    def snapshot(self, spec: Message) -> Callable[[], object]:
+        storage = self.storages[spec["begin"]][1]
+        saved = storage.clone()
+        return lambda: storage.copy_(saved)
 
     def wait(self) -> None:
         if self.device.type == "mps":

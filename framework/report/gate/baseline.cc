@@ -1,0 +1,83 @@
+#include "optest/report/gate/baseline.h"
+
+#include <google/protobuf/text_format.h>
+
+#include <algorithm>
+
+#include "optest/base/error.h"
+#include "optest/base/text.h"
+#include "optest/report/report_file.h"
+
+namespace optest {
+namespace {
+
+double to_three_digits(double value) { return parse_double(fmt::format("{:.3g}", value)); }
+
+pb::Run essentials_of(const pb::Run& run, bool timed) {
+  pb::Run kept;
+  kept.set_seed(run.seed());
+  kept.set_backend(run.backend());
+  kept.set_contract(run.contract());
+  kept.set_contract_digest(run.contract_digest());
+  kept.set_chip_digest(run.chip_digest());
+  kept.set_thresholds(run.thresholds());
+  if (timed) kept.mutable_machine()->set_processor(run.machine().processor());
+  return kept;
+}
+
+pb::CaseResult essentials_of(const pb::CaseResult& result) {
+  pb::CaseResult kept;
+  kept.set_name(result.name());
+  kept.set_status(result.status());
+  if (result.status() != pb::PASSED) return kept;
+  if (const pb::Metrics& from = result.accuracy().metrics(); from.max_ulp() > 0) {
+    pb::Metrics& to = *kept.mutable_accuracy()->mutable_metrics();
+    to.set_max_ulp(to_three_digits(from.max_ulp()));
+    to.set_mean_ulp(to_three_digits(from.mean_ulp()));
+    to.set_limit_used(to_three_digits(from.limit_used()));
+  }
+  if (result.has_modelled()) kept.mutable_modelled()->set_cycles(result.modelled().cycles());
+  if (result.has_timing()) {
+    const pb::Timing& from = result.timing();
+    pb::Timing& to = *kept.mutable_timing();
+    to.set_clock(from.clock());
+    to.set_median_seconds(to_three_digits(from.median_seconds()));
+    to.set_spread(to_three_digits(from.spread()));
+    to.set_standard_error(to_three_digits(from.standard_error()));
+    to.set_sample_count(from.sample_count());
+    to.set_yardstick_seconds(to_three_digits(from.yardstick_seconds()));
+  }
+  return kept;
+}
+
+std::string line_of(const char* field, const google::protobuf::Message& message) {
+  google::protobuf::TextFormat::Printer printer;
+  printer.SetSingleLineMode(true);
+  printer.SetUseUtf8StringEscaping(true);
+  std::string text;
+  printer.PrintToString(message, &text);
+  return fmt::format("{} {{ {}}}\n", field, text);
+}
+
+}  // namespace
+
+void write_baseline(const Path& path, const pb::Report& report) {
+  if (!is_text_report(path)) {
+    write_report(path, report);
+    return;
+  }
+  const bool timed = std::ranges::any_of(report.cases(), &pb::CaseResult::has_timing);
+  std::vector<std::string> cases;
+  cases.reserve(report.cases_size());
+  for (const pb::CaseResult& result : report.cases()) {
+    cases.push_back(line_of("cases", essentials_of(result)));
+  }
+  std::ranges::sort(cases);
+  write_file(path,
+             fmt::format("# A baseline, written by `run-op-test gate --update`.\n"
+                         "format_version: {}\n{}{}complete: true\n",
+                         kReportFormatVersion, line_of("run", essentials_of(report.run(), timed)),
+                         join(cases, "")));
+}
+
+}  // namespace optest

@@ -1,0 +1,219 @@
+#include "optest/report/gate/gate.h"
+
+#include <algorithm>
+#include <array>
+#include <iterator>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "optest/base/text.h"
+#include "optest/report/gate/time_change.h"
+#include "optest/report/report_file.h"
+#include "optest/report/result_text.h"
+
+namespace optest {
+namespace {
+
+using Kind = GateChange::Kind;
+using Subject = GateChange::Subject;
+using MaybeChange = std::optional<GateChange>;
+
+std::string status_text(const pb::CaseResult& result) {
+  return lowercase(pb::Status_Name(result.status()));
+}
+
+std::string with_reason(const pb::CaseResult& result) {
+  const std::string& message = result.message();
+  std::string text = status_text(result);
+  if (result.status() != pb::PASSED && !message.empty()) {
+    text += ": " + message.substr(0, message.find('\n'));
+  }
+  if (!result.diagnosis().empty()) text += "; cause: " + result.diagnosis(0).summary();
+  return text;
+}
+
+MaybeChange status_change(const pb::CaseResult* before, const pb::CaseResult& now) {
+  const pb::Status status = now.status();
+  if (before == nullptr) {
+    return GateChange{status == pb::FAILED ? Kind::kRegression : Kind::kNewCase, Subject::kStatus,
+                      "new, and " + with_reason(now)};
+  }
+  // An invalid case is a fault of the call, which the gate reports as such.
+  if (before->status() == status || status == pb::INVALID) return std::nullopt;
+  return GateChange{status == pb::PASSED ? Kind::kImprovement : Kind::kRegression, Subject::kStatus,
+                    status_text(*before) + " -> " + with_reason(now)};
+}
+
+// The share of the limit is the one measure that means the same for every operator. The errors
+// themselves must bear it out, or a tighter limit would look like a worse kernel. All the steps
+// are far above what the last bits of a reference can move.
+bool is_clearly_worse(const pb::Metrics& before, const pb::Metrics& now, double factor) {
+  const double gain = now.limit_used() - before.limit_used();
+  const bool by_an_ulp = gain > 0.05 && now.max_ulp() - before.max_ulp() > 0.9;
+  // Beside a root, one element can hold the greatest error in ULP whatever the others do.
+  const bool by_share = gain > 0.25 && now.mean_ulp() > 1.05 * before.mean_ulp();
+  return now.limit_used() > factor * before.limit_used() && (by_an_ulp || by_share);
+}
+
+MaybeChange accuracy_change(const pb::Metrics& before, const pb::Metrics& now, double factor) {
+  const bool worse = is_clearly_worse(before, now, factor);
+  if (!worse && !is_clearly_worse(now, before, factor)) return std::nullopt;
+  return GateChange{
+      worse ? Kind::kRegression : Kind::kImprovement, Subject::kAccuracy,
+      fmt::format("max {:.3g} -> {:.3g} ULP, mean {:.3g} -> {:.3g} ULP, {:.0f}% -> {:.0f}% of the "
+                  "limit; margin {:g} times",
+                  before.max_ulp(), now.max_ulp(), before.mean_ulp(), now.mean_ulp(),
+                  100 * before.limit_used(), 100 * now.limit_used(), factor)};
+}
+
+MaybeChange cycles_change(const pb::CaseResult& before, const pb::CaseResult& now, double margin) {
+  if (!before.has_modelled() || !now.has_modelled()) return std::nullopt;
+  const auto was = static_cast<double>(before.modelled().cycles());
+  const double more = static_cast<double>(now.modelled().cycles()) - was;
+  if (!(100 * std::abs(more) > margin * was)) return std::nullopt;
+  return GateChange{more > 0 ? Kind::kRegression : Kind::kImprovement, Subject::kCycles,
+                    fmt::format("{} -> {}, {:+.1f}%; margin {:g}%", before.modelled().cycles(),
+                                now.modelled().cycles(), 100 * more / was, margin)};
+}
+
+class Gate {
+ public:
+  // Without a baseline, only the pairs are compared.
+  Gate(const pb::Report* baseline, const pb::Report& report, const GateLimits& limits)
+      : baseline_(baseline),
+        report_(report),
+        limits_(limits),
+        timed_(std::ranges::count_if(report.cases(), &pb::CaseResult::has_timing)) {}
+
+  GateResult run(std::string baseline_name) {
+    result_.baseline = std::move(baseline_name);
+    if (baseline_ != nullptr) {
+      compare_with_baseline();
+    } else {
+      for (const pb::CaseResult& now : report_.cases()) {
+        result_.compared += now.has_against() ? 1 : 0;
+        add(now, time_change(nullptr, now, limits_.of(now.op())));
+      }
+    }
+    for (auto& of_kind : by_kind_) std::ranges::move(of_kind, std::back_inserter(result_.changes));
+    return std::move(result_);
+  }
+
+ private:
+  void compare_with_baseline() {
+    std::unordered_map<std::string_view, const pb::CaseResult*> unmatched(baseline_->cases_size());
+    for (const pb::CaseResult& before : baseline_->cases()) unmatched[before.name()] = &before;
+    for (const pb::CaseResult& now : report_.cases()) {
+      const auto entry = unmatched.extract(now.name());
+      compare(entry ? entry.mapped() : nullptr, now);
+    }
+    for (const pb::CaseResult& before : baseline_->cases()) {
+      if (!unmatched.contains(before.name())) continue;
+      add(before,
+          GateChange{Kind::kRegression, Subject::kStatus, status_text(before) + " -> gone"});
+    }
+    result_.compared = report_.cases_size() + unmatched.size();
+  }
+
+  void compare(const pb::CaseResult* before, const pb::CaseResult& now) {
+    add(now, status_change(before, now));
+    if (now.status() != pb::PASSED) return;
+    const Margins margins = limits_.of(now.op());
+    if (before != nullptr && before->status() == pb::PASSED) {
+      add(now, accuracy_change(before->accuracy().metrics(), now.accuracy().metrics(),
+                               margins.accuracy_factor));
+      add(now, cycles_change(*before, now, margins.cycles_percent));
+    }
+    add(now, time_change(before, now, margins));
+  }
+
+  MaybeChange time_change(const pb::CaseResult* before, const pb::CaseResult& now,
+                          const Margins& margins) const {
+    if (now.has_against()) {
+      return paired_time_change(now.against(), now.timing(), margins.time_percent, timed_);
+    }
+    if (before == nullptr || !before->has_timing()) return std::nullopt;
+    const std::string was = seconds_text(before->timing().median_seconds());
+    if (!now.has_timing()) {
+      return GateChange{Kind::kInconclusive, Subject::kTime,
+                        was + " -> not timed; run with --perf"};
+    }
+    const pb::Machine& old_machine = baseline_->run().machine();
+    const pb::Machine& new_machine = report_.run().machine();
+    // A device's own timer does not depend on the host's processor.
+    if (now.timing().clock() != "device" && old_machine.processor() != new_machine.processor()) {
+      return GateChange{
+          Kind::kInconclusive, Subject::kTime,
+          fmt::format("{} on {} -> {} on {}; --against needs no like machines", was,
+                      old_machine.processor(), seconds_text(now.timing().median_seconds()),
+                      new_machine.processor())};
+    }
+    return separate_time_change(before->timing(), now.timing(), margins.time_percent, timed_);
+  }
+
+  void add(const pb::CaseResult& subject, MaybeChange change) {
+    if (!change) return;
+    change->case_name = subject.name();
+    by_kind_[static_cast<size_t>(change->kind)].push_back(std::move(*change));
+  }
+
+  const pb::Report* baseline_;
+  const pb::Report& report_;
+  const GateLimits& limits_;
+  size_t timed_;
+  std::array<std::vector<GateChange>, kGateHeadings.spellings.size()> by_kind_;
+  GateResult result_;
+};
+
+}  // namespace
+
+size_t GateResult::count(Kind kind) const {
+  return std::ranges::count(changes, kind, &GateChange::kind);
+}
+
+std::string GateResult::summary() const {
+  const auto counted = [](size_t number, const char* noun) {
+    return fmt::format("{} {}{}", number, noun, number == 1 ? "" : "s");
+  };
+  return fmt::format("{}, {} inconclusive, {}, {} new, in {} against {}",
+                     counted(count(Kind::kRegression), "regression"), count(Kind::kInconclusive),
+                     counted(count(Kind::kImprovement), "improvement"), count(Kind::kNewCase),
+                     counted(compared, "case"), baseline);
+}
+
+std::string GateResult::text() const {
+  std::string lines;
+  std::optional<Kind> heading;
+  for (const auto& [kind, subject, numbers, case_name] : changes) {
+    if (std::exchange(heading, kind) != kind) {
+      lines += fmt::format("{} ({})\n", kGateHeadings[kind], count(kind));
+    }
+    lines += fmt::format("  {}\n    {}: {}\n", case_name, kGateSubjects[subject], numbers);
+  }
+  return printable(lines + summary());
+}
+
+void require_gateable(const pb::Report& report, const Path& origin) {
+  require_complete(report, origin);
+  if (const pb::Shard& shard = report.run().shard(); shard.count() > 1) {
+    throw Error("{}: is only shard {}/{}; merge the shards first", origin.string(), shard.index(),
+                shard.count());
+  }
+  std::unordered_set<std::string_view> names(report.cases_size());
+  for (const pb::CaseResult& result : report.cases()) {
+    if (!names.insert(result.name()).second) {
+      throw Error("{}: is damaged: it holds {} twice", origin.string(), result.name());
+    }
+  }
+}
+
+GateResult gate_against_baseline(const pb::Report& baseline, const Path& origin,
+                                 const pb::Report& report, const GateLimits& limits) {
+  return Gate(&baseline, report, limits).run(origin.string());
+}
+
+GateResult gate_against_other_build(const pb::Report& report, const GateLimits& limits) {
+  return Gate(nullptr, report, limits).run(report.run().against());
+}
+
+}  // namespace optest
