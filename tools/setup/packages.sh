@@ -10,6 +10,7 @@ readonly BUILD_PACKAGES=(
 # shellcheck disable=SC2034
 readonly TEST_PACKAGES=(
   python3 python3-venv libdnnl-dev ocl-icd-opencl-dev opencl-clhpp-headers pocl-opencl-icd
+  chromium openmpi-bin
 )
 # shellcheck disable=SC2034
 readonly LINT_PACKAGES=(git clang-format-22 clang-tidy-22 shellcheck)

@@ -1,7 +1,9 @@
+import json
 import re
 import subprocess
 import sys
 import textwrap
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -80,3 +82,48 @@ def read_report(path):
             name, value = line.split(": ", 1)
             stack[-1].setdefault(name, []).append(value.strip('"').replace("\\'", "'"))
     return stack[0]
+
+
+def report_json(path):
+    """A report, or its journal, as `report --json` gives it."""
+    done = subprocess.run([PROGRAM, "report", path, "--json", "-"], capture_output=True, check=True)
+    return json.loads(done.stdout)
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+# Something that each format would take for markup.
+HOSTILE = (
+    '=1+1,"a"; </script></pre><!-- <img src=x> <b>é</b> &amp; ]]> | `c` *d* _e_ ~~f~~ '
+    "[g](h) \\ @someone {data}"
+)
+
+
+def hostile_report(complete=True):
+    """Has that text wherever a user can put some, and control characters too."""
+    text = json.dumps(HOSTILE, ensure_ascii=False)
+    raw = r'"\033[2J\000\r\357\277\277\n\n# heading"'
+    return write(
+        "r.textproto",
+        f"""
+        format_version: 1
+        run {{ backend: {text} contract: {text} }}
+        cases {{
+          name: {text} status: FAILED op: {text} dtype: "-1" message: {raw} source: "+1"
+          replay: {text} accuracy {{ metrics {{ limit_used: inf max_ulp: nan }} }}
+          diagnosis {{ summary: {text} evidence: {text} remedy: {text} }}
+        }}
+        cases {{
+          name: "weak" status: PASSED message: " @x"
+          accuracy {{ judged: 1 weak_to_copy: true metrics {{ bias: -0.125 }} }}
+        }}
+        cases {{ name: {raw} status: SKIPPED message: {text} }}
+        errors: {raw}
+        complete: {json.dumps(complete)}
+        """,
+    )

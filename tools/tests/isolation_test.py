@@ -3,11 +3,11 @@
 import signal
 import subprocess
 import sys
-import time
+import textwrap
 from pathlib import Path
 
 import pytest
-from conftest import PROGRAM, write
+from conftest import PROGRAM, eventually, write
 
 
 @pytest.mark.parametrize(
@@ -53,26 +53,23 @@ def is_running(pid):
         return False
 
 
-def eventually(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_no_worker_or_shared_segment_outlives_the_run(cli, ending):
-    write(
-        "k.py",
-        "import os, time\ndef abs(x):\n open('pid', 'w').write(str(os.getpid()))\n time.sleep(600)",
-    )
+def test_no_worker_child_or_shared_segment_outlives_the_run(cli, ending):
+    source = """
+        import os, subprocess, time
+        def abs(x):
+            child = subprocess.Popen(["sleep", "600"])
+            open("pid", "w").write(f"{os.getpid()} {child.pid}")
+            time.sleep(600)
+    """
+    write("k.py", textwrap.dedent(source))
     write("a.textproto", 'case { op: "abs" shape: "1" }')
     command = [PROGRAM, "a.textproto", "--backend", "python:k.py", "--python", sys.executable]
     with subprocess.Popen(command) as process:
         eventually(lambda: Path("pid").exists() and Path("pid").read_text())
-        worker = int(Path("pid").read_text())
+        worker, child = Path("pid").read_text().split()
         # Memory without a name goes with the last process that holds it.
         assert "/memfd:optest-tensors" in Path(f"/proc/{worker}/maps").read_text()
         process.send_signal(ending)
     assert process.returncode != 0
-    eventually(lambda: not is_running(worker))
+    eventually(lambda: not is_running(worker) and not is_running(child))
