@@ -27,7 +27,7 @@ if(OPTEST_TESTS)
   add_subdirectory(examples/own_operators)
 
   add_executable(optest-judge-benchmark benchmarks/judge_benchmark.cc)
-  target_link_libraries(optest-judge-benchmark PRIVATE optest_io optest_judge optest_operators)
+  target_link_libraries(optest-judge-benchmark PRIVATE ${layer_libraries} optest_operators)
 
   optest_plugin(clocked tests/data/clocked_plugin.c)
   foreach(passes 5 6)

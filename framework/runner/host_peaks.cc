@@ -8,12 +8,8 @@
 #include "optest/base/parallel.h"
 #include "optest/tensor/storage.h"
 
-// Highway compiles this file once for each of the other widths and for the baseline.
-#define HWY_DISABLED_TARGETS \
-  (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_DL | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128)
 #define HWY_TARGET_INCLUDE "optest/runner/host_peaks.cc"
-#include <hwy/foreach_target.h>
-#include <hwy/highway.h>
+#include "optest/base/highway.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace optest::HWY_NAMESPACE {

@@ -39,7 +39,9 @@ std::string why_no_baseline(const pb::Report& baseline, const pb::Report& report
 
 // A run that was not as its author meant it can neither pass a gate nor be a baseline.
 bool report_faults(const pb::Report& report, const std::string& path, Console& console) {
-  for (const std::string& error : report.errors()) console.error(path + ": " + error);
+  for (const std::string& error : report.errors()) {
+    console.error(fmt::format("{}: {}", path, error));
+  }
   for (const pb::CaseResult& result : report.cases()) {
     if (result.status() != pb::INVALID) continue;
     console.error(fmt::format("{}: {} is invalid: {}", path, result.name(), result.message()));

@@ -156,7 +156,7 @@ def test_a_slowdown_must_hold_in_three_processes(timed, unlucky, code):
             return np.abs(x)
     """
     run, _ = timed(module("new.py", source), "--against", build("old.py", 0.001), *PEAKS)
-    assert run.code == code and "by process +30%" in run.out
+    assert run.code == code and ("by process +30%" in run.out) == (unlucky > 1)
 
 
 def test_a_wrong_other_build_is_not_timed(timed):

@@ -16,6 +16,8 @@ constexpr double kFalseAlarmsPerGate = 0.01;
 constexpr double kDoubt = 0.05;
 // Two processes differ in where their code and data lie, which no sample of either can show.
 constexpr double kErrorBetweenRuns = 0.03;
+// That luck has long tails, however many samples there are. So has Student's t for this few.
+constexpr uint32_t kMostSamplesBetweenRuns = 9;
 
 GateChange change(Kind kind, std::string numbers) {
   return {kind, GateChange::Subject::kTime, std::move(numbers)};
@@ -89,8 +91,9 @@ std::optional<GateChange> separate_time_change(const pb::Timing& before, const p
   const double unsteadiness = std::max(before.spread(), now.spread()) / 2;
   const double error = std::hypot(std::hypot(before.standard_error(), now.standard_error()),
                                   std::hypot(kErrorBetweenRuns, unsteadiness, drift));
-  const MedianEstimate ratio{std::log(now.median_seconds() / before.median_seconds()), error,
-                             std::min(before.sample_count(), now.sample_count())};
+  const MedianEstimate ratio{
+      std::log(now.median_seconds() / before.median_seconds()), error,
+      std::min({before.sample_count(), now.sample_count(), kMostSamplesBetweenRuns})};
   std::string samples = fmt::format("{} and {} samples", before.sample_count(), now.sample_count());
   if (std::abs(drift) > 0.01) {
     samples += fmt::format("; a fixed loop took {:+.0f}%", percent(drift));
