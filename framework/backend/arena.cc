@@ -24,6 +24,10 @@ Arena::~Arena() {
   close(descriptor_);
 }
 
+void Arena::release() const {
+  fallocate(descriptor_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, size_);
+}
+
 int64_t Arena::place(int64_t bytes) {
   constexpr int64_t kPage = 4096;
   const int64_t offset = used_;

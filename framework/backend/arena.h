@@ -22,6 +22,8 @@ class Arena {
   // Makes room on a page of its own, and returns its offset.
   int64_t place(int64_t bytes);
   void clear() { used_ = 0; }
+  // Gives the pages back, so that later tensors lie elsewhere in the caches.
+  void release() const;
 
  private:
   int descriptor_;

@@ -57,7 +57,10 @@ class Session {
   Json share(const Tensor& tensor);
   // Starts another worker first, if the last one is gone.
   Answer ask(Json message);
-  void stop() { worker_.reset(); }
+  void stop() {
+    arena_.release();
+    worker_.reset();
+  }
   void hold(bool still) const {
     if (worker_) worker_->hold(still);
   }
