@@ -20,9 +20,14 @@ set_property(SOURCE backend/factory.cc PROPERTY COMPILE_DEFINITIONS
              OPTEST_BUILT_PROGRAMS="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}"
              OPTEST_INSTALLED_PROGRAMS="${CMAKE_INSTALL_FULL_BINDIR}")
 optest_layer(report USES backend)
+file(GLOB page_parts CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/report/page/*)
+foreach(part IN LISTS page_parts)
+  optest_embed(optest_report ${part})
+endforeach()
 set_source_files_properties(report/version.cc PROPERTIES COMPILE_DEFINITIONS
                             OPTEST_VERSION="${PROJECT_VERSION}")
 optest_layer(diagnose USES judge)
-optest_layer(runner USES report diagnose PRIVATE nlohmann_json::nlohmann_json)
+optest_layer(runner USES report diagnose
+             PRIVATE nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX hwy::hwy)
 optest_layer(check USES runner)
 optest_layer(gtest USES runner PUBLIC GTest::gtest)

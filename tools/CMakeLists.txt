@@ -1,12 +1,6 @@
 get_property(layers GLOBAL PROPERTY OPTEST_LAYERS)
 list(REMOVE_ITEM layers gtest)
 
-target_link_libraries(optest_runner PRIVATE OpenMP::OpenMP_CXX hwy::hwy)
-foreach(asset page.html page.css page_basics.js page_charts.js page_case.js page_overview.js
-              page_table.js)
-  optest_embed(optest_report ${PROJECT_SOURCE_DIR}/framework/report/page/${asset})
-endforeach()
-
 # A library, so that a project with operators of its own can have the same command line.
 optest_collect_sources(${CMAKE_CURRENT_SOURCE_DIR}/cli cli_sources)
 add_library(optest_main STATIC ${cli_sources})

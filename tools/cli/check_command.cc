@@ -79,9 +79,15 @@ Suite generate(const CheckFlags& flags, Backend& backend) {
   for (const Operator* op : operators_of(flags, generation.attributes)) {
     const size_t before = suite.cases.size();
     for (const DType dtype : types_of(flags, *op)) {
-      std::ranges::move(generate_cases(*op, dtype, generation), std::back_inserter(suite.cases));
+      try {
+        std::ranges::move(generate_cases(*op, dtype, generation), std::back_inserter(suite.cases));
+      } catch (const Error& error) {
+        // Said once, as a missing package or parameter would spoil hundreds of cases alike.
+        if (std::ranges::count(suite.errors, error.what()) == 0)
+          suite.errors.emplace_back(error.what());
+      }
     }
-    if (suite.cases.size() == before && !flags.ops.empty()) {
+    if (suite.cases.size() == before && !flags.ops.empty() && suite.errors.empty()) {
       suite.errors.push_back(
           fmt::format("{} defines no {}, or none of its calls is legal and within the contract",
                       backend.name(), op->name));

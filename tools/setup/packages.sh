@@ -9,7 +9,7 @@ readonly BUILD_PACKAGES=(
 )
 # shellcheck disable=SC2034
 readonly TEST_PACKAGES=(
-  python3 python3-venv libdnnl-dev ocl-icd-opencl-dev opencl-clhpp-headers pocl-opencl-icd
+  python3 python3-venv time libdnnl-dev ocl-icd-opencl-dev opencl-clhpp-headers pocl-opencl-icd
   chromium openmpi-bin
 )
 # shellcheck disable=SC2034

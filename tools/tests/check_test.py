@@ -165,6 +165,12 @@ def test_a_bad_call_names_its_cause(check, flags, words):
     assert run.code == 2 and words in run.err
 
 
+def test_a_missing_package_is_named_once_and_the_other_types_still_run(cli):
+    write("kernels.py", "import sys\nsys.modules['ml_dtypes'] = None\ndef floor(x): return x // 1")
+    run = cli("check", "--backend", "python:kernels.py", "--filter", "*/round")
+    assert run.code == 2 and run.err.count("ml_dtypes") == 1 and run.totals[0] > 2
+
+
 def test_a_module_without_operators_never_passes(check):
     run = check("def my_kernel(x): ...")
     assert run.code == 2 and "defines no operator" in run.err

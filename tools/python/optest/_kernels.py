@@ -182,7 +182,7 @@ class Kernels:
         self.kept = None
         kernel, device = self.kernel(message), self.device
         if "query" in message:
-            kernel.arguments(message, lambda spec: spec)
+            kernel.arguments(message, self.device.placeholder)
             return {}
         device.begin(message)
         invocation = Invocation(kernel, device, message)

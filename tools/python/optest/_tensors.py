@@ -82,6 +82,10 @@ class Host:
         saved = storage.copy()
         return lambda: np.copyto(storage, saved)
 
+    def placeholder(self, spec: Message) -> Any:
+        """Stands in for a tensor where a call is only asked about, and needs what one would."""
+        return numpy_dtype(spec.get("dtype", "uint8"))
+
     def wait(self) -> None:
         """Until the device has finished."""
 
@@ -144,6 +148,9 @@ class TorchDevice(Host):
         storage = self.storages[spec["begin"]][1]
         saved = storage.clone()
         return lambda: storage.copy_(saved)
+
+    def placeholder(self, spec: Message) -> Any:
+        return spec
 
     def wait(self) -> None:
         if self.device.type == "mps":
