@@ -12,7 +12,7 @@ namespace {
 template <class Number, class... Base>
 Number parse_number(std::string_view text, std::string_view expected, Base... base) {
   std::string_view digits = trim(text);
-  if (digits.starts_with('+')) digits.remove_prefix(1);
+  if (digits.starts_with('+') && !digits.starts_with("+-")) digits.remove_prefix(1);
   Number value{};
   const auto [end, error] = std::from_chars(digits.begin(), digits.end(), value, base...);
   if (error == std::errc::result_out_of_range) throw Error("'{}' is out of range", text);
@@ -83,7 +83,12 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
   return text;
 }
 
+bool is_name_character(char c) {
+  return c == '_' || (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+}
+
 std::vector<std::string> split(std::string_view text, char separator) {
+  constexpr size_t kMaxParts = 4'000'000;
   std::vector<std::string> parts;
   if (trim(text).empty()) return parts;
   int depth = 0;
@@ -93,6 +98,9 @@ std::vector<std::string> split(std::string_view text, char separator) {
     if (c == '(' || c == '[' || c == '{') ++depth;
     if (c == ')' || c == ']' || c == '}') --depth;
     if (c == separator && depth == 0) {
+      if (parts.size() + 1 >= kMaxParts) {
+        throw Error("a list has more than the limit of {} entries", kMaxParts);
+      }
       parts.emplace_back(trim(text.substr(start, i - start)));
       start = i + 1;
     }
@@ -130,10 +138,10 @@ std::string unknown_name(std::string_view what, std::string_view name,
       nearest = &candidate;
     }
   }
-  const std::string problem = fmt::format("unknown {} '{}'", what, name);
+  const std::string problem = fmt::format("unknown {} '{}'", what, shortened(name, 200));
   if (nearest != nullptr) return fmt::format("{}; did you mean '{}'?", problem, *nearest);
   if (known.empty()) return problem + "; there are none";
-  return fmt::format("{}; choose from {}", problem, join(known, ", "));
+  return fmt::format("{}; choose from {}", problem, shortened(join(known, ", "), 2000));
 }
 
 bool glob_matches(std::string_view pattern, std::string_view text) {
@@ -167,6 +175,24 @@ std::string shell_quote(std::string_view word) {
   std::string quoted = "'";
   for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
   return quoted + "'";
+}
+
+std::string double_quote(std::string_view text) {
+  std::string quoted = "\"";
+  for (const char c : text) {
+    if (static_cast<unsigned char>(c) < 0x20) {
+      quoted += fmt::format("\\u{:04x}", static_cast<int>(c));
+      continue;
+    }
+    if (c == '"' || c == '\\') quoted += '\\';
+    quoted += c;
+  }
+  return quoted + '"';
+}
+
+std::string shortened(std::string_view text, size_t most) {
+  if (text.size() <= most) return std::string(text);
+  return fmt::format("{} ... {}", text.substr(0, most / 2), text.substr(text.size() - most / 2));
 }
 
 std::string printable(std::string_view text) {

@@ -23,6 +23,7 @@ TEST(Text, NumbersAreReadWholeOrNotAtAll) {
   EXPECT_EQ(parse_double("3.40E+38"), 3.4e38);
   EXPECT_EQ(parse_uint("0xffffffffffffffff"), UINT64_MAX);
   EXPECT_THROW(parse_int("12x"), Error);
+  EXPECT_THROW(parse_int("+-1"), Error);
   EXPECT_THROW(parse_uint("-1"), Error);
   EXPECT_THROW(parse_int("9223372036854775808"), Error);
 }
@@ -35,6 +36,8 @@ TEST(Text, GlobsSpanSlashesAndTakeBracketsLiterally) {
 
 TEST(Text, UsersTextStaysText) {
   EXPECT_EQ(shell_quote("it's $HOME"), R"('it'\''s $HOME')");
+  EXPECT_EQ(double_quote("é \"a\\b\"\n"), R"("é \"a\\b\"\u000a")");
+  EXPECT_EQ(shortened("0123456789", 4), "01 ... 89");
   EXPECT_EQ(printable("\x1B[2J é\xFF\n"), "\\x1b[2J é\\xff\n");
 }
 

@@ -12,20 +12,20 @@ namespace {
 std::string take_cell(std::string_view& text, char separator, int line) {
   std::string cell;
   bool quoted = false;
-  int depth = 0;
+  char first = '\0';  // of the characters that are not blank
+  int64_t depth = 0;
   size_t i = 0;
   for (; i < text.size(); ++i) {
     const char c = text[i];
     if (c == '"' && quoted && text.substr(i + 1).starts_with('"')) {
       cell += text[++i];
-    } else if (c == '"' && (quoted || trim(cell).empty())) {
+    } else if (c == '"' && (quoted || first == '\0')) {
       quoted = !quoted;
     } else if (!quoted && (c == '\n' || (c == separator && depth <= 0))) {
       break;
     } else {
-      if (!quoted && (c == '[' || c == ']') && trim(cell + c).starts_with('[')) {
-        depth += c == '[' ? 1 : -1;
-      }
+      if (first == '\0' && c != ' ' && c != '\t') first = c;
+      if (!quoted && first == '[' && (c == '[' || c == ']')) depth += c == '[' ? 1 : -1;
       cell += c;
     }
   }
@@ -38,16 +38,24 @@ std::string take_cell(std::string_view& text, char separator, int line) {
 
 std::vector<CsvRow> parse_csv(std::string_view text, char separator) {
   std::vector<CsvRow> rows;
+  size_t kept_cells = 0;
   for (int line = 1; !text.empty(); ++line) {
     CsvRow row{line, {}};
     for (bool more = true; more;) {
       const std::string cell = take_cell(text, separator, line);
       line += static_cast<int>(std::ranges::count(cell, '\n'));
       row.cells.emplace_back(trim(cell));
+      if (kept_cells + row.cells.size() > kMaxCsvCells) {
+        throw Error("line {}: the table has more than the limit of {} cells", line, kMaxCsvCells);
+      }
       more = text.starts_with(separator);
       text.remove_prefix(text.empty() ? 0 : 1);
     }
-    if (!std::ranges::all_of(row.cells, &std::string::empty)) rows.push_back(std::move(row));
+    while (!row.cells.empty() && row.cells.back().empty()) row.cells.pop_back();
+    if (row.cells.empty()) continue;
+    kept_cells += row.cells.size();
+    row.cells.shrink_to_fit();
+    rows.push_back(std::move(row));
   }
   return rows;
 }

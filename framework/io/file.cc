@@ -6,27 +6,32 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <atomic>
+#include <bit>
 #include <cerrno>
 #include <fstream>
 #include <system_error>
 
-#include "optest/base/error.h"
+#include "optest/base/text.h"
 
 namespace optest {
 namespace {
 
 std::string reason(int error) { return std::generic_category().message(error); }
 
-std::string from_utf16(std::string text, const char* encoding, const Path& path) {
+std::string from_utf16(std::string text, const char* encoding) {
   std::string converted(2 * text.size(), '\0');
   char* in = text.data();
   char* out = converted.data();
   size_t in_left = text.size();
   size_t out_left = converted.size();
   iconv_t converter = iconv_open("UTF-8", encoding);
+  if (std::bit_cast<intptr_t>(converter) == -1) {
+    throw Error("is {}, which this system can't convert; save it as UTF-8", encoding);
+  }
   const size_t result = iconv(converter, &in, &in_left, &out, &out_left);
   iconv_close(converter);
-  if (result == SIZE_MAX) throw Error("{}: is not text", path.string());
+  if (result == SIZE_MAX) throw Error("is not text in UTF-8 or UTF-16");
   converted.resize(converted.size() - out_left);
   return converted;
 }
@@ -39,9 +44,10 @@ std::shared_ptr<Storage> map_file(const Path& path) {
   struct stat status{};
   const bool regular = fstat(file, &status) == 0 && S_ISREG(status.st_mode);
   const auto size = static_cast<size_t>(status.st_size);
-  void* memory = regular && size > 0
-                     ? mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE, file, 0)
-                     : nullptr;
+  // Without a reservation, a file may be larger than the memory.
+  void* memory = regular && size > 0 ? mmap(nullptr, size, PROT_READ | PROT_WRITE,
+                                            MAP_PRIVATE | MAP_NORESERVE, file, 0)
+                                     : nullptr;
   const int error = errno;
   close(file);
   if (!regular) throw Error("{}: is not a regular file", path.string());
@@ -54,17 +60,23 @@ std::shared_ptr<Storage> map_file(const Path& path) {
 std::string read_bytes(const Path& path) { return std::string(map_file(path)->text()); }
 
 std::string read_text(const Path& path) {
-  const std::shared_ptr<Storage> file = map_file(path);
-  if (file->size() > kMaxTextFileBytes) {
-    throw Error("{}: has {} bytes; a text file may have {}", path.string(), file->size(),
+  std::error_code unknown;
+  const uintmax_t size = std::filesystem::file_size(path, unknown);
+  if (!unknown && size > kMaxTextFileBytes) {
+    throw Error("{}: has {} bytes; the limit for a text file is {}", path.string(), size,
                 kMaxTextFileBytes);
   }
-  std::string text(file->text());
+  const std::shared_ptr<Storage> file = map_file(path);
+  return naming(path, [&] { return decode_text(file->text()); });
+}
+
+std::string decode_text(std::string_view bytes) {
+  std::string text(bytes);
   // Without a mark, UTF-16 shows by the zero half of its first character.
   if (text.size() >= 2 && (text.starts_with("\xFF\xFE") || text[1] == '\0')) {
-    text = from_utf16(text, "UTF-16LE", path);
+    text = from_utf16(std::move(text), "UTF-16LE");
   } else if (text.size() >= 2 && (text.starts_with("\xFE\xFF") || text[0] == '\0')) {
-    text = from_utf16(text, "UTF-16BE", path);
+    text = from_utf16(std::move(text), "UTF-16BE");
   }
   if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
   size_t kept = 0;
@@ -99,7 +111,10 @@ void replace_file(const Path& path, const std::function<void(const Path&)>& writ
     write(path);
     return;
   }
-  const Path temporary = fmt::format("{}.{}.partial", path.string(), getpid());
+  // Its own to this call, and short whatever the length of the file's name.
+  static std::atomic<uint64_t> calls = 0;
+  const Path temporary = path.parent_path() / fmt::format(".{}.{:016x}.{}.partial", getpid(),
+                                                          stable_hash(path.string()), ++calls);
   try {
     write(temporary);
     std::filesystem::rename(temporary, path);

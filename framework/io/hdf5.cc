@@ -4,101 +4,90 @@
 
 #include <algorithm>
 #include <array>
-#include <utility>
+#include <cstring>
+#include <mutex>
 
-#include "optest/base/error.h"
+#include "optest/base/integers.h"
+#include "optest/io/hdf5_types.h"
 #include "optest/io/packed.h"
 
 namespace optest {
 namespace {
 
-// Failures become our own messages, and a file's filters never make the library load a plugin.
-void configure_library() {
+constexpr int64_t kMaxGroupNesting = 64;
+
+// To be held during every call of the library.
+[[nodiscard]] std::unique_lock<std::recursive_mutex> enter_library() {
+  static std::recursive_mutex mutex;
+  std::unique_lock lock(mutex);
+  // Failures become our own messages. A thread-safe build keeps this setting for each thread.
   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+  // A file's filters must never make the library load a plugin.
   H5PLset_loading_state(0);
+  return lock;
+}
+
+// The library does not tell the two apart.
+std::string damaged_or_too_new() {
+  return fmt::format(
+      "damaged, or needs a later HDF5 than this {}.{} (as h5py's libver=\"latest\" may)",
+      H5_VERS_MAJOR, H5_VERS_MINOR);
 }
 
 hid_t open_file(const Path& path) {
-  configure_library();
+  const auto lock = enter_library();
   return H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT);
 }
 
 hid_t create_file(const Path& path) {
-  configure_library();
+  const auto lock = enter_library();
   return H5Fcreate(path.c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT);
 }
 
-herr_t collect_dataset(hid_t group, const char* name, const H5L_info_t* link, void* names) {
+struct Listing {
+  std::vector<std::string> datasets;
+  bool too_deep = false;
+};
+
+herr_t list_link(hid_t group, const char* name, const H5L_info_t* link, void* state) {
+  Listing& listing = *static_cast<Listing*>(state);
+  // The library's walk is recursive.
+  listing.too_deep = std::ranges::count(std::string_view(name), '/') > kMaxGroupNesting;
+  if (listing.too_deep) return -1;
   if (link->type != H5L_TYPE_HARD) return 0;
   const hid_t object = H5Oopen(group, name, H5P_DEFAULT);
   if (object < 0) return -1;
-  if (H5Iget_type(object) == H5I_DATASET) {
-    static_cast<std::vector<std::string>*>(names)->emplace_back(name);
-  }
+  if (H5Iget_type(object) == H5I_DATASET) listing.datasets.emplace_back(name);
   return H5Oclose(object);
 }
 
-DType dtype_of(hid_t type, const std::optional<DType>& hint, std::string& note) {
-  const auto bytes = static_cast<int64_t>(H5Tget_size(type));
-  const H5T_class_t kind = H5Tget_class(type);
-  if (kind == H5T_OPAQUE && bytes == 2) return opaque_pair_type(hint, note);
-  if (kind == H5T_ENUM && bytes == 1 && H5Tget_nmembers(type) == 2) return DType::kBool;
-  size_t unused = 0;
-  size_t fraction_bits = 0;
-  if (kind == H5T_FLOAT) H5Tget_fields(type, &unused, &unused, &unused, &unused, &fraction_bits);
-  for (const DType dtype : all_types()) {
-    const bool as_float = kind == H5T_FLOAT && is_float(dtype) &&
-                          std::cmp_equal(format_of(dtype).fraction_bits, fraction_bits);
-    const bool as_integer = kind == H5T_INTEGER && is_integer(dtype) &&
-                            is_signed(dtype) == (H5Tget_sign(type) == H5T_SGN_2);
-    if (size_of(dtype) == bytes && (as_float || as_integer)) return dtype;
-  }
-  throw Error("holds a dataset whose elements are not real numbers or bool");
-}
-
-hid_t make_type(DType dtype) {
-  if (dtype == DType::kBFloat16) return H5Tcreate(H5T_OPAQUE, 2);
-  if (dtype == DType::kBool) {
-    const hid_t type = H5Tenum_create(H5T_NATIVE_INT8);
-    const std::array<int8_t, 2> values = {0, 1};
-    H5Tenum_insert(type, "FALSE", values.data());
-    H5Tenum_insert(type, "TRUE", &values[1]);
-    return type;
-  }
-  if (is_float(dtype)) {
-    const hid_t type = H5Tcopy(dtype == DType::kFloat64 ? H5T_IEEE_F64LE : H5T_IEEE_F32LE);
-    if (dtype == DType::kFloat16) {
-      H5Tset_fields(type, 15, 10, 5, 0, 10);
-      H5Tset_size(type, 2);
-      H5Tset_ebias(type, 15);
-    }
-    return type;
-  }
-  const hid_t type = H5Tcopy(is_signed(dtype) ? H5T_STD_I8LE : H5T_STD_U8LE);
-  H5Tset_precision(type, 8 * size_of(dtype));
-  return type;
+// The library asks this before it opens the target of an external link.
+herr_t refuse_link(const char* /*file*/, const char* /*group*/, const char* /*target_file*/,
+                   const char* /*target*/, unsigned* /*flags*/, hid_t /*access*/, void* met) {
+  *static_cast<bool*>(met) = true;
+  return -1;
 }
 
 Dims shape_of(hid_t dataset) {
   const Hdf5Handle space(H5Dget_space(dataset), "holds a dataset without a shape");
   std::array<hsize_t, H5S_MAX_RANK> extents{};
   const int rank = H5Sget_simple_extent_dims(*space, extents.data(), nullptr);
-  if (rank < 0 || std::cmp_greater(rank, kMaxRank) ||
-      H5Sget_simple_extent_type(*space) == H5S_NULL) {
-    throw Error("holds a dataset whose rank is not 0 to {}", kMaxRank);
+  if (rank < 0 || H5Sget_simple_extent_type(*space) == H5S_NULL) {
+    throw Error("holds a dataset without a shape");
   }
-  return {extents.begin(), extents.begin() + rank};
+  Dims shape(extents.begin(), extents.begin() + rank);
+  require_legal_shape(shape);
+  return shape;
 }
 
-void require_readable(hid_t dataset, const std::string& name) {
-  const Hdf5Handle creation(H5Dget_create_plist(dataset), "is damaged");
-  if (H5Pget_external_count(*creation) > 0 || H5Pget_layout(*creation) == H5D_VIRTUAL) {
+void require_readable(hid_t creation, const std::string& name) {
+  if (H5Pget_external_count(creation) > 0 || H5Pget_layout(creation) == H5D_VIRTUAL) {
     throw Error("{} keeps its data in other files, which are not opened", name);
   }
-  for (int i = 0; i < H5Pget_nfilters(*creation); ++i) {
+  for (int i = 0; i < H5Pget_nfilters(creation); ++i) {
     std::array<char, 64> label{};
     size_t no_values = 0;
-    const H5Z_filter_t filter = H5Pget_filter2(*creation, i, nullptr, &no_values, nullptr,
+    const H5Z_filter_t filter = H5Pget_filter2(creation, i, nullptr, &no_values, nullptr,
                                                label.size(), label.data(), nullptr);
     if (H5Zfilter_avail(filter) <= 0) {
       throw Error(
@@ -108,6 +97,35 @@ void require_readable(hid_t dataset, const std::string& name) {
   }
 }
 
+// In bytes. The library unpacks a chunk whole, and one may be larger than its dataset.
+uint64_t chunk_size(hid_t creation, DType dtype) {
+  if (H5Pget_layout(creation) != H5D_CHUNKED) return 0;
+  std::array<hsize_t, H5S_MAX_RANK> extents{};
+  const int rank = std::max(H5Pget_chunk(creation, H5S_MAX_RANK, extents.data()), 0);
+  return checked_mul(element_count({extents.begin(), extents.begin() + rank}), size_of(dtype));
+}
+
+// A dataset that is safe to read.
+struct Dataset {
+  Dataset(hid_t file, const std::string& path, const std::optional<DType>& hint)
+      : handle(H5Dopen2(file, path.c_str(), H5P_DEFAULT), "is damaged"),
+        type(H5Dget_type(*handle), "is damaged") {
+    const Hdf5Handle creation(H5Dget_create_plist(*handle), "is damaged");
+    // First, as even asking a virtual dataset for its shape can open other files.
+    require_readable(*creation, path);
+    spec = {dtype_of_hdf5(*type, hint, note), shape_of(*handle)};
+    hsize_t file_size = 0;
+    H5Fget_filesize(file, &file_size);
+    require_plausible_size(spec.size() * size_of(spec.dtype), file_size);
+    require_plausible_size(chunk_size(*creation, spec.dtype), file_size);
+  }
+
+  Hdf5Handle handle;
+  Hdf5Handle type;
+  TensorSpec spec;
+  std::string note;
+};
+
 const char* group_path(const std::string& group) { return group.empty() ? "/" : group.c_str(); }
 
 }  // namespace
@@ -116,29 +134,34 @@ Hdf5Handle::Hdf5Handle(int64_t id, const std::string& failure) : id_(id) {
   if (id < 0) throw Error("{}", failure);
 }
 
-Hdf5Handle::~Hdf5Handle() { H5Idec_ref(id_); }
+Hdf5Handle::~Hdf5Handle() {
+  const auto lock = enter_library();
+  H5Idec_ref(id_);
+}
 
 Hdf5Reader::Hdf5Reader(const Path& path)
-    : file_(open_file(path), "can't be opened as HDF5: it is missing, damaged or being written") {}
+    : file_(open_file(path),
+            "can't be opened as HDF5: it is being written, " + damaged_or_too_new()) {}
 
 std::vector<std::string> Hdf5Reader::datasets() const {
-  std::vector<std::string> names;
-  if (H5Lvisit(*file_, H5_INDEX_NAME, H5_ITER_INC, collect_dataset, &names) < 0) {
-    throw Error("is a damaged HDF5 file");
-  }
-  return names;
+  const auto lock = enter_library();
+  Listing listing;
+  const bool whole = H5Lvisit(*file_, H5_INDEX_NAME, H5_ITER_INC, list_link, &listing) >= 0;
+  if (listing.too_deep)
+    throw Error("its groups nest deeper than the limit of {}", kMaxGroupNesting);
+  if (!whole) throw Error("is {}", damaged_or_too_new());
+  return listing.datasets;
 }
 
 bool Hdf5Reader::has_dataset(const std::string& name) const {
-  for (size_t end = 0; end != std::string::npos;) {
-    end = name.find('/', end + 1);
-    H5L_info_t link;
-    if (H5Lget_info(*file_, name.substr(0, end).c_str(), &link, H5P_DEFAULT) < 0 ||
-        link.type != H5L_TYPE_HARD) {
-      return false;
-    }
-  }
-  const Hdf5Handle object(H5Oopen(*file_, name.c_str(), H5P_DEFAULT), "is damaged");
+  const auto lock = enter_library();
+  const Hdf5Handle access(H5Pcreate(H5P_LINK_ACCESS), "can't be searched");
+  bool external = false;
+  if (H5Pset_elink_cb(*access, refuse_link, &external) < 0) throw Error("can't be searched");
+  const hid_t found = H5Oopen(*file_, name.c_str(), *access);
+  if (external) throw Error("{} is a link to another file, which is not opened", name);
+  if (found < 0) return false;
+  const Hdf5Handle object(found, "is damaged");
   return H5Iget_type(*object) == H5I_DATASET;
 }
 
@@ -149,29 +172,28 @@ std::string Hdf5Reader::resolve(const std::string& name) const {
 }
 
 TensorSpec Hdf5Reader::spec(const std::string& name, const std::optional<DType>& hint) const {
-  const Hdf5Handle dataset(H5Dopen2(*file_, resolve(name).c_str(), H5P_DEFAULT), "is damaged");
-  const Hdf5Handle type(H5Dget_type(*dataset), "is damaged");
-  std::string note;
-  return {dtype_of(*type, hint, note), shape_of(*dataset)};
+  const auto lock = enter_library();
+  return Dataset(*file_, resolve(name), hint).spec;
 }
 
 LoadedTensor Hdf5Reader::read(const std::string& name, const std::optional<DType>& hint) const {
+  const auto lock = enter_library();
   const std::string path = resolve(name);
-  const Hdf5Handle dataset(H5Dopen2(*file_, path.c_str(), H5P_DEFAULT), "is damaged");
-  const Hdf5Handle type(H5Dget_type(*dataset), "is damaged");
-  require_readable(*dataset, path);
-  LoadedTensor loaded;
-  loaded.tensor = Tensor::empty(dtype_of(*type, hint, loaded.note), shape_of(*dataset));
+  const Dataset dataset(*file_, path, hint);
+  const Tensor tensor = Tensor::empty(dataset.spec.dtype, dataset.spec.shape);
+  // Chunks that were never written leave the buffer as it is, if there is no fill value.
+  std::memset(tensor.data(), 0, tensor.storage()->size());
   // Read as stored: the library's own conversions would not keep every bit.
-  if (H5Dread(*dataset, *type, H5S_ALL, H5S_ALL, H5P_DEFAULT, loaded.tensor.data()) < 0) {
+  if (H5Dread(*dataset.handle, *dataset.type, H5S_ALL, H5S_ALL, H5P_DEFAULT, tensor.data()) < 0) {
     throw Error("{} is damaged", path);
   }
-  if (H5Tget_order(*type) == H5T_ORDER_BE) swap_byte_order(loaded.tensor);
-  return loaded;
+  if (H5Tget_order(*dataset.type) == H5T_ORDER_BE) swap_byte_order(tensor);
+  return {tensor, dataset.note};
 }
 
 std::optional<std::string> Hdf5Reader::attribute(const std::string& group,
                                                  const std::string& name) const {
+  const auto lock = enter_library();
   if (H5Aexists_by_name(*file_, group_path(group), name.c_str(), H5P_DEFAULT) <= 0) {
     return std::nullopt;
   }
@@ -199,16 +221,17 @@ Hdf5Writer::Hdf5Writer(const Path& path)
     : file_(create_file(path), "the HDF5 file can't be created") {}
 
 void Hdf5Writer::write(const std::string& name, const Tensor& tensor) {
+  const Tensor dense = tensor.layout().is_dense() ? tensor : tensor.clone();
+  const auto lock = enter_library();
   const std::string failure = fmt::format("the dataset {} can't be written", name);
   const std::vector<hsize_t> extents(tensor.shape().begin(), tensor.shape().end());
   const Hdf5Handle space(
       H5Screate_simple(static_cast<int>(extents.size()), extents.data(), nullptr), failure);
-  const Hdf5Handle type(make_type(tensor.dtype()), failure);
+  const Hdf5Handle type(make_hdf5_type(tensor.dtype()), failure);
   const Hdf5Handle links(H5Pcreate(H5P_LINK_CREATE), failure);
   H5Pset_create_intermediate_group(*links, 1);
   const Hdf5Handle dataset(
       H5Dcreate2(*file_, name.c_str(), *type, *space, *links, H5P_DEFAULT, H5P_DEFAULT), failure);
-  const Tensor dense = tensor.layout().is_dense() ? tensor : tensor.clone();
   if (H5Dwrite(*dataset, *type, H5S_ALL, H5S_ALL, H5P_DEFAULT, dense.data()) < 0) {
     throw Error("{}", failure);
   }
@@ -216,6 +239,7 @@ void Hdf5Writer::write(const std::string& name, const Tensor& tensor) {
 
 void Hdf5Writer::set_attribute(const std::string& group, const std::string& name,
                                const std::string& value) {
+  const auto lock = enter_library();
   const std::string failure = fmt::format("the attribute {} can't be written", name);
   const Hdf5Handle type(H5Tcopy(H5T_C_S1), failure);
   H5Tset_size(*type, H5T_VARIABLE);
@@ -231,6 +255,7 @@ void Hdf5Writer::set_attribute(const std::string& group, const std::string& name
 }
 
 void Hdf5Writer::flush() {
+  const auto lock = enter_library();
   if (H5Fflush(*file_, H5F_SCOPE_GLOBAL) < 0) throw Error("the HDF5 file can't be written");
 }
 

@@ -7,12 +7,12 @@
 
 #include "optest/io/tensor_file.h"
 
-// HDF5 files, with the types as h5py stores them. The library is not assumed to be thread-safe:
-// use these from one thread at a time. Errors don't name the file.
+// HDF5 files, with the types as h5py stores them. Only some builds of the library are thread-safe,
+// so these take turns in it, and any thread may use them. Errors don't name the file.
 
 namespace optest {
 
-// Owns one of the library's identifiers.
+// Internal: owns one of the library's identifiers.
 class Hdf5Handle {
  public:
   // Throws Error with `failure` if the call that made `id` failed.
@@ -31,8 +31,9 @@ class Hdf5Reader {
  public:
   explicit Hdf5Reader(const Path& path);
 
-  // Their paths without a leading slash, sorted. Links to other files are not followed.
+  // Their paths without a leading slash, sorted. Other names for them are left out.
   std::vector<std::string> datasets() const;
+  // Follows soft links. Throws Error for a link to another file, which is never opened.
   bool has_dataset(const std::string& name) const;
 
   // `name` may be empty if the file holds one dataset.

@@ -14,6 +14,9 @@ namespace optest {
 namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
+// All that version 1 can hold. NumPy itself refuses more than 10,000 unless it is told otherwise.
+constexpr size_t kMaxHeaderBytes = 65535;
+constexpr size_t kMaxPreambleBytes = 12;
 
 std::string type_code(DType dtype) {
   if (dtype == DType::kBFloat16) return "V2";
@@ -56,66 +59,127 @@ Dims parse_tuple(std::string tuple) {
   return parse_shape(tuple);
 }
 
+struct Header {
+  TensorSpec spec;
+  bool big_endian = false;
+  bool fortran_order = false;
+  int64_t data_offset = 0;
+  std::string note;
+};
+
+// `start` holds at least the header, of a file of `file_size` bytes.
+Header parse_header(std::string_view start, int64_t file_size, const std::optional<DType>& hint) {
+  if (!start.starts_with(kMagic) || start.size() < kMaxPreambleBytes) {
+    throw Error("is not a .npy file");
+  }
+  const auto version = static_cast<unsigned char>(start[6]);
+  if (version < 1 || version > 3) throw Error("has .npy version {}; 1 to 3 are known", version);
+  const size_t preamble = version == 1 ? 10 : 12;
+  uint32_t length = 0;
+  std::memcpy(&length, &start[8], preamble - 8);
+  if (length > kMaxHeaderBytes) {
+    throw Error("has a .npy header of {} bytes; the limit is {}", length, kMaxHeaderBytes);
+  }
+  if (length > start.size() - preamble) throw Error("ends inside its .npy header");
+  const std::string_view dictionary = start.substr(preamble, length);
+
+  Header header;
+  const std::string descr = header_value(dictionary, "descr");
+  header.spec = {parse_descr(descr, hint, header.note),
+                 parse_tuple(header_value(dictionary, "shape"))};
+  header.big_endian = descr.starts_with('>');
+  header.fortran_order = parse_bool(header_value(dictionary, "fortran_order"));
+  header.data_offset = static_cast<int64_t>(preamble + length);
+  require_packed_size(file_size - header.data_offset, header.spec);
+  return header;
+}
+
+// One .npy file of an archive, opened and read as far as its header.
+class ArchivedArray {
+ public:
+  ArchivedArray(const Storage& bytes, const std::string& name, const std::optional<DType>& hint) {
+    zip_source_t* source = zip_source_buffer_create(bytes.data(), bytes.size(), 0, nullptr);
+    archive_.reset(zip_open_from_source(source, ZIP_RDONLY, nullptr));
+    if (!archive_) {
+      zip_source_free(source);
+      throw Error("is not a whole .npz archive");
+    }
+    entry_ = choose_name(array_names(), name) + ".npy";
+    zip_stat_t status;
+    file_.reset(zip_fopen(archive_.get(), entry_.c_str(), 0));
+    if (!file_ || zip_stat(archive_.get(), entry_.c_str(), 0, &status) != 0) {
+      throw Error("{}: {}", entry_, zip_strerror(archive_.get()));
+    }
+    require_plausible_size(status.size, bytes.size());
+    size_ = static_cast<int64_t>(status.size);
+    start_.resize(std::min<uint64_t>(status.size, kMaxPreambleBytes + kMaxHeaderBytes));
+    read(start_.data(), std::ssize(start_));
+    spec_ = parse_header(start_, size_, hint).spec;
+  }
+
+  const TensorSpec& spec() const { return spec_; }
+
+  std::shared_ptr<Storage> unpack() {
+    const std::shared_ptr<Storage> contents = Storage::allocate(size_);
+    std::memcpy(contents->data(), start_.data(), start_.size());
+    read(contents->data() + start_.size(), size_ - std::ssize(start_));
+    char beyond = 0;  // Reading on to the end is what checks the CRC.
+    if (zip_fread(file_.get(), &beyond, 1) != 0) fail();
+    return contents;
+  }
+
+ private:
+  std::vector<std::string> array_names() const {
+    std::vector<std::string> names;
+    bool pickled = false;
+    for (zip_int64_t i = 0; i < zip_get_num_entries(archive_.get(), 0); ++i) {
+      const char* entry = zip_get_name(archive_.get(), i, 0);
+      const std::string_view file = entry != nullptr ? entry : "";
+      if (file.ends_with(".npy")) names.emplace_back(file.substr(0, file.size() - 4));
+      pickled |= file.ends_with("/data.pkl");
+    }
+    if (pickled && names.empty()) refuse_pickle("FILE");
+    return names;
+  }
+
+  void read(void* to, int64_t count) {
+    if (count > 0 && zip_fread(file_.get(), to, count) != count) fail();
+  }
+
+  [[noreturn]] void fail() const {
+    const bool noticed = zip_error_code_zip(zip_file_get_error(file_.get())) != ZIP_ER_OK;
+    throw Error("{} is damaged: {}", entry_,
+                noticed ? zip_file_strerror(file_.get()) : "its size is not the stated one");
+  }
+
+  std::unique_ptr<zip_t, decltype(&zip_discard)> archive_{nullptr, zip_discard};
+  std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file_{nullptr, zip_fclose};
+  std::string entry_;
+  std::string start_;
+  int64_t size_ = 0;
+  TensorSpec spec_;
+};
+
 }  // namespace
 
 LoadedTensor parse_npy(const std::shared_ptr<Storage>& bytes, const std::optional<DType>& hint) {
-  const std::string_view file = bytes->text();
-  if (!file.starts_with(kMagic) || file.size() < 12) throw Error("is not a .npy file");
-  const auto version = static_cast<unsigned char>(file[6]);
-  if (version < 1 || version > 3) throw Error("has .npy version {}; 1 to 3 are known", version);
-  const size_t start = version == 1 ? 10 : 12;
-  uint32_t length = 0;
-  std::memcpy(&length, &file[8], start - 8);
-  if (length > file.size() - start) throw Error("ends inside its .npy header");
-  const std::string_view header = file.substr(start, length);
-
-  LoadedTensor loaded;
-  const std::string descr = header_value(header, "descr");
-  TensorSpec stored{parse_descr(descr, hint, loaded.note),
-                    parse_tuple(header_value(header, "shape"))};
-  Dims axes = identity_permutation(stored.rank());
-  if (parse_bool(header_value(header, "fortran_order"))) std::ranges::reverse(axes);
-  stored.shape = select(stored.shape, axes);
-  const auto offset = static_cast<int64_t>(start + length);
-  const Tensor tensor = view_packed(bytes, offset, bytes->size() - offset, stored);
-  if (descr.starts_with('>')) swap_byte_order(tensor);
-  loaded.tensor = tensor.permute(axes);
-  return loaded;
+  const Header header = parse_header(bytes->text(), bytes->size(), hint);
+  Dims axes = identity_permutation(header.spec.rank());
+  if (header.fortran_order) std::ranges::reverse(axes);
+  const Tensor stored = view_packed(bytes, header.data_offset, bytes->size() - header.data_offset,
+                                    {header.spec.dtype, select(header.spec.shape, axes)});
+  if (header.big_endian) swap_byte_order(stored);
+  return {stored.permute(axes), header.note};
 }
 
 LoadedTensor parse_npz(const std::shared_ptr<Storage>& bytes, const std::string& name,
                        const std::optional<DType>& hint) {
-  zip_source_t* source = zip_source_buffer_create(bytes->data(), bytes->size(), 0, nullptr);
-  const std::unique_ptr<zip_t, decltype(&zip_discard)> archive(
-      zip_open_from_source(source, ZIP_RDONLY, nullptr), zip_discard);
-  if (!archive) {
-    zip_source_free(source);
-    throw Error("is not a whole .npz archive");
-  }
-  std::vector<std::string> names;
-  for (zip_int64_t i = 0; i < zip_get_num_entries(archive.get(), 0); ++i) {
-    const char* entry = zip_get_name(archive.get(), i, 0);
-    const std::string_view file = entry != nullptr ? entry : "";
-    if (file.ends_with(".npy")) names.emplace_back(file.substr(0, file.size() - 4));
-  }
-  const std::string entry = choose_name(names, name) + ".npy";
-  zip_stat_t status;
-  const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(
-      zip_fopen(archive.get(), entry.c_str(), 0), zip_fclose);
-  if (!file || zip_stat(archive.get(), entry.c_str(), 0, &status) != 0) {
-    throw Error("{}: {}", entry, zip_strerror(archive.get()));
-  }
-  // Deflate can't shrink data by more than 1032 to 1, so a greater claim is a lie.
-  if (status.size / 1032 > static_cast<uint64_t>(bytes->size())) {
-    throw Error("{} claims {} bytes, more than the archive can hold", entry, status.size);
-  }
-  const std::shared_ptr<Storage> contents = Storage::allocate(static_cast<int64_t>(status.size));
-  char beyond = 0;  // Reading on to the end is what checks the CRC.
-  if (zip_fread(file.get(), contents->data(), status.size) != contents->size() ||
-      zip_fread(file.get(), &beyond, 1) != 0) {
-    throw Error("{} is damaged: {}", entry, zip_file_strerror(file.get()));
-  }
-  return parse_npy(contents, hint);
+  return parse_npy(ArchivedArray(*bytes, name, hint).unpack(), hint);
+}
+
+TensorSpec npz_spec(const std::shared_ptr<Storage>& bytes, const std::string& name,
+                    const std::optional<DType>& hint) {
+  return ArchivedArray(*bytes, name, hint).spec();
 }
 
 std::string npy_header(const TensorSpec& spec) {

@@ -13,6 +13,9 @@ namespace optest {
 LoadedTensor parse_npy(const std::shared_ptr<Storage>& bytes, const std::optional<DType>& hint);
 LoadedTensor parse_npz(const std::shared_ptr<Storage>& bytes, const std::string& name,
                        const std::optional<DType>& hint);
+// Unpacks only the header.
+TensorSpec npz_spec(const std::shared_ptr<Storage>& bytes, const std::string& name,
+                    const std::optional<DType>& hint);
 
 std::string npy_header(const TensorSpec& spec);
 

@@ -3,19 +3,33 @@
 #include <algorithm>
 #include <cstring>
 
-#include "optest/base/integers.h"
+#include "optest/base/error.h"
 #include "optest/base/text.h"
 
 namespace optest {
 
-Tensor view_packed(const std::shared_ptr<Storage>& storage, int64_t offset, int64_t size,
-                   const TensorSpec& spec) {
-  if (spec.rank() > kMaxRank) throw Error("has rank {}; the limit is {}", spec.rank(), kMaxRank);
-  const int64_t width = size_of(spec.dtype);
-  const int64_t needed = checked_mul(spec.size(), width);
+void require_packed_size(int64_t size, const TensorSpec& spec) {
+  require_legal_shape(spec.shape);
+  const int64_t needed = spec.size() * size_of(spec.dtype);
   if (size != needed) {
     throw Error("holds {} bytes of data, but {} needs {}", size, spec.text(), needed);
   }
+}
+
+void require_plausible_size(uint64_t claimed, uint64_t stored) {
+  constexpr uint64_t kBestDeflate = 1032;
+  // HDF5 stores nothing for chunks that hold only the fill value, so small claims are believed.
+  constexpr uint64_t kAlwaysAllowed = uint64_t{256} << 20;
+  if (claimed > kAlwaysAllowed && claimed / kBestDeflate > stored) {
+    throw Error("would expand from {} to {} bytes; the limit is {} times a file's size", stored,
+                claimed, kBestDeflate);
+  }
+}
+
+Tensor view_packed(const std::shared_ptr<Storage>& storage, int64_t offset, int64_t size,
+                   const TensorSpec& spec) {
+  require_packed_size(size, spec);
+  const int64_t width = size_of(spec.dtype);
   if (offset % width == 0) {
     return {storage, spec.dtype, {spec.shape, dense_strides(spec.shape), offset / width}};
   }
@@ -44,10 +58,20 @@ DType opaque_pair_type(const std::optional<DType>& hint, std::string& note) {
   return DType::kBFloat16;
 }
 
+void refuse_pickle(const std::string& file_name) {
+  const std::string program = fmt::format(
+      "import sys, torch, safetensors.torch as s; s.save_file({}, {})",
+      R"({"x": torch.load(sys.argv[1], weights_only=True).contiguous()})", R"("x.safetensors")");
+  throw Error("is a pickle, which can run code and is never opened. Convert it: python -c {} {}",
+              shell_quote(program), shell_quote(file_name));
+}
+
 std::string choose_name(const std::vector<std::string>& names, const std::string& wanted) {
   if (names.empty()) throw Error("holds no tensor");
   if (wanted.empty() && names.size() == 1) return names.front();
-  if (wanted.empty()) throw Error("holds several tensors; add :NAME, one of {}", join(names, ", "));
+  if (wanted.empty()) {
+    throw Error("holds several tensors; add :NAME, one of {}", shortened(join(names, ", "), 2000));
+  }
   if (std::ranges::count(names, wanted) == 0) {
     throw Error("{}", unknown_name("tensor", wanted, names));
   }

@@ -16,6 +16,12 @@ namespace optest {
 Tensor view_packed(const std::shared_ptr<Storage>& storage, int64_t offset, int64_t size,
                    const TensorSpec& spec);
 
+// Throws Error unless `spec` is a legal tensor of exactly `size` bytes.
+void require_packed_size(int64_t size, const TensorSpec& spec);
+
+// Throws Error if a file of `stored` bytes claims far more than compression can explain.
+void require_plausible_size(uint64_t claimed, uint64_t stored);
+
 // In place, of a dense tensor.
 void swap_byte_order(const Tensor& tensor);
 
@@ -24,6 +30,9 @@ std::string pack(const Tensor& tensor);
 
 // The type that two opaque bytes stand for, and the note that says so if it was assumed.
 DType opaque_pair_type(const std::optional<DType>& hint, std::string& note);
+
+// Throws the Error that says how to convert one of PyTorch's files.
+[[noreturn]] void refuse_pickle(const std::string& file_name);
 
 // The one of `names` that is asked for; `wanted` may be empty if there is only one.
 std::string choose_name(const std::vector<std::string>& names, const std::string& wanted);

@@ -1,10 +1,12 @@
 #include "optest/io/safetensors.h"
 
+#include <algorithm>
 #include <cstring>
 #include <nlohmann/json.hpp>
 #include <vector>
 
 #include "optest/base/error.h"
+#include "optest/base/text.h"
 #include "optest/io/packed.h"
 
 namespace optest {
@@ -22,6 +24,43 @@ std::string_view header_of(std::string_view bytes) {
   return bytes.substr(kLengthBytes, length);
 }
 
+// Each level costs the parser far more memory than its one byte.
+void require_shallow(std::string_view json) {
+  constexpr int kMaxNesting = 32;
+  int depth = 0;
+  bool in_string = false;
+  for (size_t i = 0; i < json.size(); ++i) {
+    const char c = json[i];
+    if (c == '"') in_string = !in_string;
+    if (in_string && c == '\\') ++i;
+    if (!in_string && (c == ']' || c == '}')) --depth;
+    if (!in_string && (c == '[' || c == '{') && ++depth > kMaxNesting) {
+      throw Error("its safetensors header nests deeper than the limit of {}", kMaxNesting);
+    }
+  }
+}
+
+// The library's own conversion would turn 2.5 into 2.
+Dims counts_in(const nlohmann::json& entry, const char* key) {
+  const nlohmann::json& list = entry.at(key);
+  const auto is_count = [](const nlohmann::json& number) {
+    return number.is_number_unsigned() && number.get<uint64_t>() <= INT64_MAX;
+  };
+  if (!list.is_array() || !std::all_of(list.begin(), list.end(), is_count)) {
+    throw Error("in its safetensors header, '{}' is not a list of counts", key);
+  }
+  return list.get<Dims>();
+}
+
+DType type_in(const nlohmann::json& entry) {
+  const auto name = entry.at("dtype").get<std::string>();
+  try {
+    return parse_dtype(name);
+  } catch (const Error&) {
+    throw Error("holds the type {}, which is not supported", shortened(name, 100));
+  }
+}
+
 }  // namespace
 
 bool looks_like_safetensors(std::string_view bytes) {
@@ -30,7 +69,11 @@ bool looks_like_safetensors(std::string_view bytes) {
 
 Tensor parse_safetensors(const std::shared_ptr<Storage>& bytes, const std::string& name) {
   const std::string_view text = header_of(bytes->text());
-  if (!text.starts_with('{')) throw Error("is not a whole safetensors file");
+  if (!text.starts_with('{')) {
+    throw Error("is not a whole safetensors file, with a header of at most {} bytes",
+                kMaxHeaderBytes);
+  }
+  require_shallow(text);
   try {
     const nlohmann::json header = nlohmann::json::parse(text);
     std::vector<std::string> names;
@@ -38,18 +81,16 @@ Tensor parse_safetensors(const std::shared_ptr<Storage>& bytes, const std::strin
       if (item.key() != "__metadata__") names.push_back(item.key());
     }
     const nlohmann::json& entry = header.at(choose_name(names, name));
-    const auto begin = entry.at("data_offsets").at(0).get<int64_t>();
-    const auto end = entry.at("data_offsets").at(1).get<int64_t>();
+    const Dims offsets = counts_in(entry, "data_offsets");
     const auto data = static_cast<int64_t>(kLengthBytes + text.size());
-    if (begin < 0 || end < begin || end > bytes->size() - data) {
-      throw Error("its offsets {} to {} lie outside its {} bytes of data", begin, end,
-                  bytes->size() - data);
+    if (offsets.size() != 2 || offsets[1] < offsets[0] || offsets[1] > bytes->size() - data) {
+      throw Error("its offsets [{}] are no range within its {} bytes of data",
+                  shortened(list_text(offsets), 100), bytes->size() - data);
     }
-    return view_packed(
-        bytes, data + begin, end - begin,
-        {parse_dtype(entry.at("dtype").get<std::string>()), entry.at("shape").get<Dims>()});
+    return view_packed(bytes, data + offsets[0], offsets[1] - offsets[0],
+                       {type_in(entry), counts_in(entry, "shape")});
   } catch (const nlohmann::json::exception& error) {
-    throw Error("its safetensors header is malformed: {}", error.what());
+    throw Error("its safetensors header is malformed: {}", shortened(error.what(), 400));
   }
 }
 

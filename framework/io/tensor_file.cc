@@ -1,5 +1,6 @@
 #include "optest/io/tensor_file.h"
 
+#include <climits>
 #include <vector>
 
 #include "optest/base/error.h"
@@ -19,9 +20,9 @@ Format format_of_file(const TensorFile& file, std::string_view bytes) {
   const std::string extension = lowercase(file.path.extension().string());
   if (bytes.starts_with("\x93NUMPY")) return Format::kNpy;
   if (bytes.starts_with("\x89HDF\r\n\x1A\n")) return Format::kHdf5;
+  if (looks_like_safetensors(bytes)) return Format::kSafetensors;
   if (extension == ".pt" || extension == ".pth") return Format::kPickle;
   if (bytes.starts_with("PK\x03\x04")) return Format::kZip;
-  if (looks_like_safetensors(bytes)) return Format::kSafetensors;
   // The reader that the name promises can best say what is wrong.
   if (extension == ".npy") return Format::kNpy;
   if (extension == ".npz") return Format::kZip;
@@ -35,8 +36,10 @@ Tensor load_raw(const TensorFile& file, const std::shared_ptr<Storage>& bytes) {
                 file.path.filename().string());
   }
   if (!file.fractal) return view_packed(bytes, 0, bytes->size(), *file.raw);
+  // Flat at first, as the fractals have one more axis than a tensor may.
+  const Layout layout = Layout::dense(fractal_shape(*file.raw));
   const Tensor fractals =
-      view_packed(bytes, 0, bytes->size(), {file.raw->dtype, fractal_shape(*file.raw)});
+      view_packed(bytes, 0, bytes->size(), {file.raw->dtype, {layout.size()}}).with_layout(layout);
   Tensor matrix = Tensor::empty(file.raw->dtype, file.raw->shape);
   from_fractals(fractals, matrix);
   return matrix;
@@ -54,30 +57,17 @@ LoadedTensor load_as(const TensorFile& file, const std::shared_ptr<Storage>& byt
     case Format::kSafetensors:
       return {parse_safetensors(bytes, file.name)};
     case Format::kPickle:
-      throw Error(
-          "is a pickle, which can run code and is never opened. Convert it: python -c \"import "
-          "torch, safetensors.torch as s; s.save_file({{'x': torch.load('{}').contiguous()}}, "
-          "'x.safetensors')\"",
-          file.path.filename().string());
+      refuse_pickle(file.path.string());
     case Format::kRaw:
       break;
   }
   return {load_raw(file, bytes)};
 }
 
-// Errors from inside a format don't know the path.
-template <class Read>
-auto naming(const Path& path, Read read) {
-  try {
-    return read();
-  } catch (const Error& error) {
-    throw Error("{}: {}", path.string(), error.what());
-  }
-}
-
 }  // namespace
 
 TensorFile TensorFile::parse(std::string_view text, const Path& folder) {
+  if (text.size() > 2 * PATH_MAX) throw Error("'{}' is too long for a path", shortened(text, 100));
   // The path may hold colons itself, so the longest start of the text that names a file wins.
   size_t end = text.size();
   std::error_code ignored;
@@ -118,10 +108,14 @@ LoadedTensor TensorFile::load() const {
 }
 
 TensorSpec TensorFile::spec() const {
-  if (raw || format_of_file(*this, map_file(path)->text()) != Format::kHdf5) {
-    return load().tensor.spec();
-  }
-  return naming(path, [&] { return Hdf5Reader(path).spec(name, dtype_hint); });
+  const std::shared_ptr<Storage> bytes = map_file(path);
+  const Format format = format_of_file(*this, bytes->text());
+  // The other formats are only mapped when they load.
+  if (raw || (format != Format::kHdf5 && format != Format::kZip)) return load().tensor.spec();
+  return naming(path, [&] {
+    return format == Format::kZip ? npz_spec(bytes, name, dtype_hint)
+                                  : Hdf5Reader(path).spec(name, dtype_hint);
+  });
 }
 
 std::string TensorFile::text() const {

@@ -47,6 +47,7 @@ void check_types(const Signature& signature) {
       throw Refusal(Cause::kShape, "{} has rank {}; the limit is {}", op.input_name(i),
                     input.rank(), kMaxRank);
     }
+    require_legal_shape(input.shape);
   }
 }
 
@@ -96,7 +97,7 @@ TensorSpec infer_output(const Signature& signature) {
     throw Refusal(Cause::kShape, "{} is no shape: extents can't be negative, nor the rank above {}",
                   shape_text(output.shape), kMaxRank);
   }
-  element_count(output.shape);
+  require_legal_shape(output.shape);
   return output;
 }
 

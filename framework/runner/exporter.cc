@@ -72,7 +72,7 @@ Path Exporter::add(const Case& test) {
   entry["golden"] = store(golden, "golden", kGoldenOutput);
   entry["output"] = describe(call.output(), relative / ("output" + extension));
   folder.stamp(call);
-  entries_.push_back(entry.dump());
+  entries_.push_back(entry.dump(-1, ' ', false, Json::error_handler_t::replace));
   return folder.path();
 }
 

@@ -64,11 +64,7 @@ std::vector<Case> read_all(const TensorFile& where, const Operator* op) {
 
 std::vector<Case> read_goldens(const TensorFile& where, const Operator* op) {
   map_file(where.path);  // for the plain reason, if it can't be opened
-  try {
-    return read_all(where, op);
-  } catch (const Error& error) {
-    throw Error("{}: {}", where.path.string(), error.what());
-  }
+  return naming(where.path, [&] { return read_all(where, op); });
 }
 
 void write_golden(const Path& path, const Call& call, const AttributeTexts& attributes,

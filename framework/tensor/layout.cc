@@ -7,6 +7,7 @@
 
 #include "optest/base/integers.h"
 #include "optest/tensor/dtype.h"
+#include "optest/tensor/storage.h"
 
 namespace optest {
 
@@ -20,18 +21,26 @@ bool Layout::is_dense() const {
 }
 
 Layout::Footprint Layout::footprint() const {
-  if (size() == 0) return {offset, offset};
-  Footprint span{offset, checked_add(offset, 1)};
+  int64_t below = 0;
+  int64_t above = 0;
   for (size_t axis = 0; axis < rank(); ++axis) {
-    const int64_t reach = checked_mul(shape[axis] - 1, strides[axis]);
-    int64_t& side = reach < 0 ? span.begin : span.end;
-    side = checked_add(side, reach);
+    int64_t reach = 0;
+    const bool overflows =
+        __builtin_mul_overflow(std::max<int64_t>(shape[axis] - 1, 0), strides[axis], &reach);
+    const int64_t room = kMaxElements - (above - below);
+    if (overflows || reach < -room || reach > room) {
+      throw Error("the strides {} of {} span more than the limit of 2^40 elements",
+                  list_text(strides), shape_text(shape));
+    }
+    (reach < 0 ? below : above) += reach;
   }
-  return span;
+  if (size() == 0) return {offset, offset};
+  return {checked_add(offset, below), checked_add(offset, above + 1)};
 }
 
 bool Layout::overlaps_itself() const {
-  if (size() == 0) return false;
+  const Footprint span = footprint();
+  if (span.begin == span.end) return false;
   Dims axes = identity_permutation(rank());
   std::ranges::sort(axes, {}, [&](int64_t axis) { return std::abs(strides[axis]); });
   int64_t reach = 0;
@@ -43,8 +52,11 @@ bool Layout::overlaps_itself() const {
   if (nested) return false;
 
   // Interleaved axes may still miss each other; only marking every element can tell.
-  const Footprint span = footprint();
   if (span.end - span.begin < size()) return true;
+  if (span.end - span.begin > physical_memory_bytes()) {
+    throw Error("the strides {} span {} elements, more than this machine's memory holds",
+                list_text(strides), span.end - span.begin);
+  }
   std::vector<bool> taken(span.end - span.begin);
   bool overlap = false;
   RunCursor cursor(*this, 0);

@@ -20,6 +20,28 @@ std::string joined(const Dims& dims, std::string_view separator) {
 
 }  // namespace
 
+void require_legal_shape(const Dims& shape) {
+  if (shape.size() > kMaxRank) {
+    throw Error("the shape {} has rank {}; the limit is {}", shortened(shape_text(shape), 100),
+                shape.size(), kMaxRank);
+  }
+  // An empty shape is held to the limit too, as its other extents still make strides.
+  int64_t room = kMaxElements;
+  for (const int64_t extent : shape) room /= std::max<int64_t>(extent, 1);
+  if (room == 0) {
+    throw Error("the shape {} overflows the limit of 2^40 elements", shape_text(shape));
+  }
+  element_count(shape);
+}
+
+void require_modest(const Dims& numbers) {
+  for (const int64_t number : numbers) {
+    if (number < -kMaxElements || number > kMaxElements) {
+      throw Error("{} is beyond the limit of 2^40 elements", number);
+    }
+  }
+}
+
 int64_t element_count(const Dims& shape) {
   // Zeros are left out of the product, so that the strides of an empty shape can't overflow.
   int64_t count = 1;
@@ -96,9 +118,10 @@ Dims parse_dims(std::string_view text) {
                          (list.starts_with('(') && list.ends_with(')'));
   if (bracketed) list = list.substr(1, list.size() - 2);
   std::ranges::replace(list, 'x', ',');
+  const std::vector<std::string> parts = split(list, ',');
   Dims dims;
   try {
-    for (const std::string& part : split(list, ',')) dims.push_back(parse_int(part));
+    for (const std::string& part : parts) dims.push_back(parse_int(part));
   } catch (const Error&) {
     throw Error("'{}' is not a list of integers such as 33x257 or [33, 257]", text);
   }
@@ -107,10 +130,7 @@ Dims parse_dims(std::string_view text) {
 
 Dims parse_shape(std::string_view text) {
   Dims shape = parse_dims(text);
-  if (shape.size() > kMaxRank) {
-    throw Error("the shape {} has rank {}; the limit is {}", text, shape.size(), kMaxRank);
-  }
-  element_count(shape);
+  require_legal_shape(shape);
   return shape;
 }
 
