@@ -6,9 +6,13 @@
 #include "optest/base/text.h"
 #include "optest/op/registry.h"
 #include "optest/suite/golden.h"
+#include "optest/suite/readers.h"
 
 namespace optest {
 namespace {
+
+constexpr int kMaxTags = 256;
+constexpr int kMaxValues = 4'000'000;
 
 bool has_attribute(const Operator& op, std::string_view name) {
   return std::ranges::count(op.attributes, name, &AttributeSpec::name) > 0;
@@ -19,6 +23,11 @@ DType usual_type(const Operator& op, size_t input, DType data_type) {
   const Parameter& parameter = op.parameter(input);
   return parameter.dtypes.empty() || parameter.usually_data_type ? data_type
                                                                  : parameter.dtypes.front();
+}
+
+void require_few_values(const pb::Operand& operand, const Place& place) {
+  if (operand.values_size() <= kMaxValues) return;
+  place.fail("values", 0, fmt::format("are more than the limit of {}; use a file", kMaxValues));
 }
 
 int at_least(int value, int least) {
@@ -57,7 +66,10 @@ Case CaseBuilder::build(Chooser& chooser) {
   test.label = message_.name();
   test.file = file_;
   test.line = place_.line();
-  test.tags.assign(message_.tag().begin(), message_.tag().end());
+  if (message_.tag_size() > kMaxTags) {
+    place_.fail("tag", 0, fmt::format("there are more than the limit of {}", kMaxTags));
+  }
+  for (const std::string& tag : message_.tag()) test.tags.emplace_back(trim(tag));
   const bool from_golden = !message_.golden().empty();
   if (from_golden &&
       !(message_.shape().empty() && message_.dtype().empty() && message_.data().empty())) {
@@ -93,13 +105,16 @@ Case CaseBuilder::start_case() {
 }
 
 void CaseBuilder::read_attributes(Case& test) {
-  std::map<std::string, std::vector<int>> alternatives;
-  for (int i = 0; i < message_.attr_size(); ++i) {
-    AttributeTexts one;
-    place_.at("attr", i, [&] { add_attribute_text(one, message_.attr(i)); });
-    alternatives[one.begin()->first].push_back(i);
+  if (attribute_entries_.empty()) {
+    std::map<std::string, std::vector<int>> entries;
+    for (int i = 0; i < message_.attr_size(); ++i) {
+      AttributeTexts one;
+      place_.at("attr", i, [&] { add_attribute_text(one, message_.attr(i)); });
+      entries[one.begin()->first].push_back(i);
+    }
+    attribute_entries_ = std::move(entries);
   }
-  for (const auto& entry : alternatives) {
+  for (const auto& entry : attribute_entries_) {
     const int i = entry.second[chooser_->choose(static_cast<int>(entry.second.size()))];
     place_.at("attr", i, [&] {
       add_attribute_text(test.attributes, message_.attr(i));
@@ -126,11 +141,13 @@ void CaseBuilder::read_inputs(Case& test, bool from_golden) {
   const Operator& op = *test.op;
   const auto required =
       static_cast<size_t>(std::ranges::count(op.inputs, false, &Parameter::optional));
+  place_.at("input", 0, [&] { require_few_inputs(message_.input_size()); });
   std::vector<std::optional<Dims>> shapes(
       std::max<size_t>(message_.input_size(), test.inputs.size()));
   std::vector<bool> left_out;
   pick(place_, "shape", message_.shape(), [&](const std::string& text) {
     std::vector<std::string> entries = split(text, ',');
+    require_few_inputs(entries.size());
     if (entries.size() == 1) {
       entries.resize(std::max(required, shapes.size()), std::string(entries[0]));
     }
@@ -159,7 +176,8 @@ void CaseBuilder::read_inputs(Case& test, bool from_golden) {
   pick_per_input(
       "data", message_.data(), count, [&](size_t i, const std::string& text, bool shared) {
         const bool data = op.parameter(i).dtypes.empty() || op.parameter(i).usually_data_type;
-        if ((data || !shared) && text != "usual") test.inputs[i].pattern = Pattern::parse(text);
+        if ((data || !shared) && lowercase(text) != "usual")
+          test.inputs[i].pattern = Pattern::parse(text);
       });
   pick_per_input("layout", message_.layout(), count, [&](size_t i, const std::string& text, bool) {
     test.inputs[i].placement.arrangement = kArrangementNames.parse(text);
@@ -195,6 +213,7 @@ void CaseBuilder::read_input(const pb::Operand& operand, const Place& place, Cas
        [&](const std::string& text) { dtype = parse_dtype(text); });
   pick(place, "data", operand.data(),
        [&](const std::string& text) { input.pattern = Pattern::parse(text); });
+  require_few_values(operand, place);
   if (!operand.values().empty()) {
     input.pattern = {Pattern::Kind::kValues, {operand.values().begin(), operand.values().end()}};
     const Dims filled = shape.value_or(Dims{operand.values_size()});
@@ -222,10 +241,14 @@ void CaseBuilder::read_placement(const pb::Operand& operand, const Place& place,
                                  Placement& placement) {
   pick(place, "layout", operand.layout(),
        [&](const std::string& text) { placement.arrangement = kArrangementNames.parse(text); });
-  pick(place, "strides", operand.strides(),
-       [&](const std::string& text) { placement.strides = parse_dims(text); });
+  pick(place, "strides", operand.strides(), [&](const std::string& text) {
+    const Dims strides = parse_dims(text);
+    require_modest(strides);
+    placement.strides = strides;
+  });
   pick(place, "offset", operand.offset(), [&](int64_t offset) {
     if (offset < 0) throw Error("can't be negative");
+    require_modest(Dims{offset});
     placement.offset = offset;
   });
 }
@@ -239,6 +262,7 @@ void CaseBuilder::read_output(Case& test) {
     test.expected.file = TensorFile::parse(text, file_.parent_path());
     test.expected.file->spec();
   });
+  require_few_values(output, place);
   if (!output.values().empty()) {
     test.expected.tensor = Tensor::from(DType::kFloat64, {output.values_size()},
                                         {output.values().begin(), output.values().end()});
@@ -251,9 +275,14 @@ void CaseBuilder::read_output(Case& test) {
 }
 
 void CaseBuilder::read_tiling(npu::Tiling& tiling) {
-  pick(place_, "view", message_.view(),
-       [&](const std::string& text) { tiling.view = parse_dims(text); });
-  pick(place_, "tile", message_.tile(), [&](const std::string& text) { parse_tile(text, tiling); });
+  pick(place_, "view", message_.view(), [&](const std::string& text) {
+    tiling.view = parse_dims(text);
+    require_modest(tiling);
+  });
+  pick(place_, "tile", message_.tile(), [&](const std::string& text) {
+    parse_tile(text, tiling);
+    require_modest(tiling);
+  });
   pick(place_, "split_k", message_.split_k(),
        [&](int parts) { tiling.split_k = at_least(parts, -1); });
   pick(place_, "cores", message_.cores(), [&](int cores) { tiling.cores = at_least(cores, 0); });

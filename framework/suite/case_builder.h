@@ -21,6 +21,8 @@ class CaseBuilder {
   // Throws Error, naming the line and the field.
   Case build(Chooser& chooser);
 
+  int line() const { return place_.line(); }
+
  private:
   // Parses the chosen one of a field's alternatives, if it has any.
   template <class Values, class Parse>
@@ -47,6 +49,7 @@ class CaseBuilder {
   Path file_;
   Chooser* chooser_ = nullptr;
   std::map<std::pair<std::string, const Operator*>, std::vector<Case>> goldens_;
+  std::map<std::string, std::vector<int>> attribute_entries_;  // the alternatives of each
 };
 
 }  // namespace optest

@@ -1,3 +1,6 @@
+// Expands our own case files, within limits. case_builder.cc gives the fields their meaning.
+
+#include <functional>
 #include <set>
 
 #include "case.pb.h"
@@ -7,56 +10,131 @@
 namespace optest {
 namespace {
 
-void expand(const pb::Case& message, const Place& place, const Path& path, Suite& suite) {
-  CaseBuilder builder(message, place, path);
-  Chooser chooser;
-  std::set<std::string> reported;  // one bad value spoils many combinations
-  do {
-    try {
-      suite.cases.push_back(builder.build(chooser));
-    } catch (const Error& error) {
-      if (reported.insert(error.what()).second) suite.errors.emplace_back(error.what());
-    }
-    if (chooser.combinations() > kMaxCases || suite.cases.size() > kMaxCases) {
-      suite.errors.push_back(fmt::format("{}:{}: expands to more than the limit of {} cases",
-                                         path.string(), place.line(), kMaxCases));
-      return;
-    }
-  } while (chooser.advance());
+constexpr double kMaxExpandedBytes = 0x1p32;
+// Up to this, a file is expanded without first being sized up.
+constexpr double kSmallBytes = 0x1p25;
+constexpr int kMaxMistakes = 10'000;
+
+// Roughly. Every combination has its own copy of the values that a case spells out.
+double bytes_of(const Case& test) {
+  size_t bytes = sizeof(Case) + test.name.size() + test.label.size();
+  for (const CaseInput& input : test.inputs) {
+    bytes += sizeof(input) + (input.pattern ? input.pattern->arguments.size() * sizeof(Number) : 0);
+  }
+  for (const auto& [name, value] : test.attributes) bytes += name.size() + value.size();
+  for (const std::string& tag : test.tags) bytes += sizeof(std::string) + tag.size();
+  if (test.expected.tensor.present()) bytes += test.expected.tensor.storage()->size();
+  return static_cast<double>(bytes);
 }
 
-// Known before anything else is parsed, as a later version may have fields that we lack.
-void require_known_version(std::string_view text, const Path& path) {
-  if (text.find("format_version") == std::string_view::npos) return;
-  for (const TextPiece& piece : split_blocks(text)) {
-    pb::CaseFile file;
-    Place::Tree tree;
-    std::optional<Place> place;
-    try {
-      place = parse_text(piece, path.string(), file, tree, true);
-    } catch (const Error&) {
-      continue;  // The strict pass reports it.
-    }
-    place->require_known_version(file.format_version());
+class Expansion {
+ public:
+  Expansion(const Path& path, std::string_view text, Suite& suite)
+      : path_(path), pieces_(split_blocks(text)), suite_(suite), earlier_(suite.cases.size()) {}
+
+  void run() {
+    for_each_block([&](CaseBuilder& builder) { expand(builder); },
+                   [&](const Error& error) {
+                     count_mistake(error);
+                     suite_.errors.emplace_back(error.what());
+                   });
   }
-}
+
+ private:
+  void for_each_block(const std::function<void(CaseBuilder&)>& visit,
+                      const std::function<void(const Error&)>& malformed) const {
+    for (const TextPiece& piece : pieces_) {
+      pb::CaseFile file;
+      Place::Tree tree;
+      std::optional<Place> place;
+      try {
+        place = parse_text(piece, path_.string(), file, tree);
+        place->require_known_version(file.format_version());
+      } catch (const Error& error) {
+        malformed(error);
+        continue;
+      }
+      for (int i = 0; i < file.case__size(); ++i) {
+        CaseBuilder builder(file.case_(i), place->child("case", i), path_);
+        visit(builder);
+      }
+    }
+  }
+
+  void expand(CaseBuilder& builder) {
+    Chooser chooser;
+    std::set<std::string> reported;  // one bad value spoils many combinations
+    do {
+      std::optional<Case> test;
+      try {
+        test = builder.build(chooser);
+      } catch (const Error& error) {
+        count_mistake(error);
+        if (reported.insert(error.what()).second) suite_.errors.emplace_back(error.what());
+      }
+      if (chooser.combinations() > kMaxCases) {
+        suite_.errors.push_back(fmt::format("{}:{}: expands to more than the limit of {} cases",
+                                            path_.string(), builder.line(), kMaxCases));
+        return;
+      }
+      if (test) add(std::move(*test));
+    } while (chooser.advance());
+  }
+
+  void add(Case test) {
+    const bool was_small = bytes_ <= kSmallBytes;
+    bytes_ += bytes_of(test);
+    if (was_small && bytes_ > kSmallBytes) size_up();
+    require_within_limits(suite_.cases.size() + 1, bytes_);
+    suite_.cases.push_back(std::move(test));
+  }
+
+  // Takes each block's first combination for all of them, so as to refuse a file before its cases
+  // fill the memory.
+  void size_up() const {
+    size_t cases = earlier_;
+    double bytes = 0;
+    for_each_block(
+        [&](CaseBuilder& builder) {
+          Chooser chooser;
+          try {
+            const double each = bytes_of(builder.build(chooser));
+            if (chooser.combinations() > kMaxCases) return;
+            cases += static_cast<size_t>(chooser.combinations());
+            bytes += each * chooser.combinations();
+          } catch (const Error&) {
+            return;  // `expand` reports it
+          }
+          require_within_limits(cases, bytes);
+        },
+        [](const Error& /*reported by run*/) {});
+  }
+
+  void require_within_limits(size_t cases, double bytes) const {
+    require_room(path_, cases);
+    if (bytes <= kMaxExpandedBytes) return;
+    throw Error("{}: its cases would take more than the limit of 4 GiB; keep long data in files",
+                path_.string());
+  }
+
+  void count_mistake(const Error& error) {
+    if (++mistakes_ <= kMaxMistakes) return;
+    throw Error("{}: has more than the limit of {} mistakes, such as {}", path_.string(),
+                kMaxMistakes, error.what());
+  }
+
+  const Path& path_;
+  std::vector<TextPiece> pieces_;
+  Suite& suite_;
+  size_t earlier_;  // cases, from other files
+  double bytes_ = 0;
+  int mistakes_ = 0;
+};
 
 }  // namespace
 
 void read_case_file(const Path& path, std::string_view text, Suite& suite) {
-  require_known_version(text, path);
-  for (const TextPiece& piece : split_blocks(text)) {
-    pb::CaseFile file;
-    Place::Tree tree;
-    try {
-      const Place place = parse_text(piece, path.string(), file, tree);
-      for (int i = 0; i < file.case__size(); ++i) {
-        expand(file.case_(i), place.child("case", i), path, suite);
-      }
-    } catch (const Error& error) {
-      suite.errors.emplace_back(error.what());
-    }
-  }
+  Expansion(path, text, suite).run();
 }
 
 }  // namespace optest

@@ -1,12 +1,11 @@
 #include "optest/suite/loader.h"
 
 #include <algorithm>
-#include <set>
+#include <map>
 #include <unordered_map>
 
 #include "optest/base/text.h"
 #include "optest/suite/readers.h"
-#include "optest/suite/text_format.h"
 
 namespace optest {
 namespace {
@@ -16,36 +15,96 @@ namespace fs = std::filesystem;
 const std::vector<std::string> kExtensions = {".textproto", ".txtpb", ".pbtxt",
                                               ".prototxt",  ".json",  ".csv"};
 
-std::vector<Path> files_under(const Path& path) {
-  if (!fs::is_directory(path)) return {path};
+// Files that people take for case files, and what to do with each.
+const std::map<std::string, std::string> kAdvice = {
+    {".xlsx", "is a spreadsheet; save it as CSV"},
+    {".xls", "is a spreadsheet; save it as CSV"},
+    {".ods", "is a spreadsheet; save it as CSV"},
+    {".h5", "is no case file, but one can name it: case { golden: \"FILE.h5\" }"},
+    {".npy", "is a tensor, for `run-op-test compare` or the field `file` of a case"},
+    {".pb", "is binary, and no case file"},
+};
+
+std::vector<Path> files_under(const Path& folder) {
   std::vector<Path> files;
-  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(path)) {
-    const bool hidden = entry.path().filename().string().starts_with('.');
-    const std::string extension = lowercase(entry.path().extension().string());
-    if (!hidden && !entry.is_directory() && std::ranges::count(kExtensions, extension) > 0) {
-      files.push_back(entry.path());
+  for (fs::recursive_directory_iterator entry(folder), end; entry != end; ++entry) {
+    const std::string name = entry->path().filename().string();
+    const std::string extension = lowercase(entry->path().extension().string());
+    // Excel keeps a lock file of that name beside a table that is open.
+    if (name.starts_with('.') || name.starts_with("~$")) {
+      entry.disable_recursion_pending();
+    } else if (!entry->is_directory() && std::ranges::count(kExtensions, extension) > 0) {
+      files.push_back(entry->path());
     }
-  }
-  if (files.empty()) {
-    throw Error("{}: holds no case file ({})", path.string(), join(kExtensions, ", "));
   }
   std::ranges::sort(files);
   return files;
 }
 
-void read_file(const Path& path, Suite& suite) {
-  const size_t found = suite.cases.size() + suite.errors.size();
-  if (lowercase(path.extension().string()) == ".csv") {
-    read_pypto_table(path, read_text(path), suite);
-  } else if (const std::string text = read_as_text_format(path); is_mlu_ops_case(text)) {
-    read_mlu_ops_case(path, text, suite);
-  } else {
-    read_case_file(path, text, suite);
+class Loader {
+ public:
+  Suite finish() { return std::move(suite_); }
+
+  void add(const Path& path) {
+    noting_errors([&] {
+      if (fs::is_directory(path)) {
+        add_folder(path);
+      } else if (const std::optional<std::string> other = add_file(path)) {
+        throw Error("{}: is no case file, but {}", path.string(), *other);
+      }
+    });
   }
-  if (suite.cases.size() + suite.errors.size() == found) {
-    throw Error("{}: holds no case", path.string());
+
+ private:
+  // Contracts, chips and reports may lie among the cases.
+  void add_folder(const Path& folder) {
+    const std::vector<Path> files = files_under(folder);
+    size_t others = 0;
+    for (const Path& file : files) noting_errors([&] { others += add_file(file) ? 1 : 0; });
+    if (others == files.size()) {
+      throw Error("{}: holds no case file ({})", folder.string(), join(kExtensions, ", "));
+    }
   }
-}
+
+  // Returns what the file is, if it is another of ours.
+  std::optional<std::string> add_file(const Path& path) {
+    const auto [entry, first] = seen_.try_emplace(fs::weakly_canonical(path));
+    if (!first) return entry->second;
+    const auto advice = kAdvice.find(lowercase(path.extension().string()));
+    if (advice != kAdvice.end() && fs::exists(path)) {
+      throw Error("{}: {}", path.string(), advice->second);
+    }
+    const size_t cases = suite_.cases.size();
+    const size_t errors = suite_.errors.size();
+    try {
+      entry->second = read_cases(path, read_text(path), suite_);
+    } catch (const Error&) {
+      // The file is refused as a whole.
+      suite_.cases.resize(cases);
+      suite_.errors.resize(errors);
+      throw;
+    }
+    if (!entry->second && suite_.cases.size() == cases && suite_.errors.size() == errors) {
+      throw Error("{}: holds no case", path.string());
+    }
+    return entry->second;
+  }
+
+  template <class Step>
+  void noting_errors(const Step& step) {
+    try {
+      step();
+    } catch (const Error& error) {
+      suite_.errors.emplace_back(error.what());
+    } catch (const fs::filesystem_error& error) {
+      suite_.errors.push_back(
+          fmt::format("{}: {}", error.path1().string(), error.code().message()));
+    }
+  }
+
+  Suite suite_;
+  std::map<Path, std::optional<std::string>> seen_;
+};
 
 // What a name leaves out.
 std::string fine_print(const Case& test) {
@@ -69,6 +128,7 @@ std::string fine_print(const Case& test) {
 void merge_namesakes(Suite& suite) {
   std::unordered_map<std::string, size_t> positions;
   std::vector<Case> kept;
+  kept.reserve(suite.cases.size());
   for (Case& test : suite.cases) {
     const auto [entry, first] = positions.try_emplace(test.name, kept.size());
     if (first) {
@@ -91,27 +151,12 @@ void merge_namesakes(Suite& suite) {
 }  // namespace
 
 Suite load_suite(const std::vector<Path>& paths) {
-  Suite suite;
-  const auto noting_errors = [&](const auto& step) {
-    try {
-      step();
-    } catch (const Error& error) {
-      suite.errors.emplace_back(error.what());
-    } catch (const fs::filesystem_error& error) {
-      suite.errors.push_back(fmt::format("{}: {}", error.path1().string(), error.code().message()));
-    }
-  };
-  std::set<Path> seen;
-  for (const Path& path : paths) {
-    noting_errors([&] {
-      for (const Path& file : files_under(path)) {
-        noting_errors([&] {
-          if (seen.insert(fs::weakly_canonical(file)).second) read_file(file, suite);
-        });
-      }
-    });
-  }
+  Loader loader;
+  for (const Path& path : paths) loader.add(path);
+  Suite suite = loader.finish();
   merge_namesakes(suite);
+  // Messages quote what they complain of, which may be most of a file.
+  for (std::string& error : suite.errors) error = shortened(error, 3000);
   return suite;
 }
 

@@ -8,38 +8,23 @@
 #include "optest/op/registry.h"
 #include "optest/suite/readers.h"
 #include "optest/suite/text_format.h"
+#include "optest/suite/tokens.h"
 
 namespace optest {
 namespace {
 
 namespace mlu = pb::mlu;
 
-bool is_word_character(char c) {
-  return c == '_' || std::isalnum(static_cast<unsigned char>(c)) != 0;
-}
-
 // Enum values are the only words that are written in capitals throughout.
 std::string quote_enum_values(std::string_view text) {
   std::string quoted;
-  for (size_t i = 0; i < text.size();) {
-    const char c = text[i];
-    size_t end = i + 1;
-    if (c == '"' || c == '\'' || c == '#') {
-      end = std::min(text.find_first_of(std::string{c == '#' ? '\n' : c, '\n'}, end),
-                     text.size() - 1) +
-            1;
-    }
-    while (is_word_character(c) && end < text.size() &&
-           (is_word_character(text[end]) || text[end] == '.')) {
-      ++end;
-    }
-    const std::string_view token = text.substr(i, end - i);
-    const bool capitals =
-        c >= 'A' && c <= 'Z' && std::ranges::none_of(token, [](char x) { return x >= 'a'; });
-    const bool value = trim(text.substr(end, 16)).find_first_of(":{") != 0;
-    quoted += capitals && value && token != "INF" && token != "NAN" ? fmt::format("\"{}\"", token)
-                                                                    : std::string(token);
-    i = end;
+  while (!text.empty()) {
+    const std::string_view token = first_token(text);
+    text.remove_prefix(token.size());
+    const bool capitals = token[0] >= 'A' && token[0] <= 'Z' &&
+                          std::ranges::none_of(token, [](char c) { return c >= 'a'; });
+    const bool value = capitals && first_real_token(text).find_first_of(":{") != 0;
+    quoted += value && token != "INF" && token != "NAN" ? double_quote(token) : token;
   }
   return quoted;
 }
@@ -72,14 +57,16 @@ TensorSpec spec_of(const mlu::Tensor& tensor) {
     throw Unsupported("the type {} is not supported", tensor.dtype());
   }
   if (spec.rank() > kMaxRank) throw Unsupported("rank {} is above {}", spec.rank(), kMaxRank);
-  element_count(spec.shape);
+  require_legal_shape(spec.shape);
   return spec;
 }
 
 Placement placement_of(const mlu::Tensor& tensor) {
   const auto& strides = tensor.shape().dim_stride();
   if (strides.empty()) return {};
-  return {.strides = Dims(strides.begin(), strides.end())};
+  const Dims given(strides.begin(), strides.end());
+  require_modest(given);
+  return {.strides = given};
 }
 
 // The values in the file or beside it, as a flat tensor. Absent if there are none.
@@ -196,6 +183,7 @@ void fill_case(const mlu::Node& node, const Place& place, Case& test) {
   if (node.output_size() != 1) {
     place.fail("output", 0, fmt::format("{} has exactly one", test.op->name));
   }
+  place.at("input", 0, [&] { require_few_inputs(node.input_size()); });
   for (int i = 0; i < node.input_size(); ++i) {
     test.inputs.push_back(place.at("input", i, [&] { return input_of(node.input(i), folder); }));
   }
@@ -214,18 +202,6 @@ void fill_case(const mlu::Node& node, const Place& place, Case& test) {
 }
 
 }  // namespace
-
-bool is_mlu_ops_case(std::string_view text) {
-  for (size_t at = text.find("op_name"); at != std::string_view::npos;
-       at = text.find("op_name", at + 1)) {
-    const size_t line = text.rfind('\n', at) + 1;
-    const bool commented = text.substr(line, at - line).find('#') != std::string_view::npos;
-    if (!commented && trim(text.substr(at + 7)).starts_with(':')) {
-      return text.find("case {") == std::string_view::npos;
-    }
-  }
-  return false;
-}
 
 void read_mlu_ops_case(const Path& path, std::string_view text, Suite& suite) {
   mlu::Node node;

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
+#include <map>
 
 #include "optest/base/text.h"
 #include "optest/op/registry.h"
+#include "optest/suite/readers.h"
 #include "optest/tensor/rounding.h"
 
 namespace optest {
@@ -29,38 +30,31 @@ const std::vector<std::string> kKnownColumns = {
     "amin",   "prod",   "argmax", "argmin",        "transpose", "permute",
     "concat", "cumsum", "gather", "gatherelement", "uniform",   "matmul"};
 
+// A name that we lack skips its row, but what is no name at all is a mistake.
+[[noreturn]] void refuse_name(std::string_view what, const std::string& text) {
+  if (text.empty() || !std::ranges::all_of(text, is_name_character)) {
+    throw Error("'{}' is not the name of a {}", text, what);
+  }
+  throw Unsupported("the {} {} is not supported", what, text);
+}
+
 DType parse_type(const std::string& text) {
   try {
     return parse_dtype(text);
   } catch (const Error&) {
-    throw Unsupported("the type {} is not supported", text);
+    refuse_name("type", text);
   }
 }
 
-Number parse_bound(const std::string& text) {
-  constexpr double kGreatest = std::numeric_limits<float>::max();
-  if (lowercase(text) == "max") return kGreatest;
-  return lowercase(text) == "min" ? Number(-kGreatest) : Number::parse(text);
+Arrangement parse_format(const std::string& text) {
+  if (lowercase(text) != "nd" && lowercase(text) != "nz") refuse_name("format", text);
+  return lowercase(text) == "nz" ? Arrangement::kFractal : Arrangement::kDense;
 }
 
-// "[1, 2], [3]" and "[[1, 2], [3]]" alike give two entries.
-std::vector<std::string> bracketed_entries(std::string_view text) {
-  std::vector<std::string> entries = split(text, ',');
-  const bool nested =
-      entries.size() == 1 && text.size() > 2 && trim(text.substr(1)).starts_with('[');
-  return nested ? split(text.substr(1, text.size() - 2), ',') : entries;
-}
-
-std::vector<std::string> plain_entries(std::string_view text) {
-  const bool bracketed = text.starts_with('[') && text.ends_with(']');
-  return split(bracketed ? text.substr(1, text.size() - 2) : text, ',');
-}
-
-Pattern parse_range(const std::string& text, DType dtype) {
-  const std::vector<std::string> bounds = plain_entries(text);
-  if (bounds.size() != 2) throw Error("'{}' is not a range [low, high]", text);
-  const Number low = parse_bound(bounds[0]);
-  const Number high = parse_bound(bounds[1]);
+Pattern parse_range(const PyptoCells& row, const std::string& text, DType dtype) {
+  const std::vector<Number> bounds = row.bounds(text);
+  const Number& low = bounds[0];
+  const Number& high = bounds[1];
   Pattern pattern =
       low.text() == high.text() ? Pattern::constant(low) : Pattern::uniform(low, high);
   try {
@@ -78,43 +72,33 @@ Pattern parse_range(const std::string& text, DType dtype) {
 
 class RowReader {
  public:
-  RowReader(const std::string& operation, const PyptoRow& row, Case& test)
+  RowReader(const std::string& operation, const PyptoCells& row, Case& test)
       : operation_(operation), row_(row), test_(test) {}
 
   void read() {
-    if ((has("enable") && !cell("enable", parse_bool)) ||
-        (has("skip") && cell("skip", parse_bool))) {
+    if ((has("enable") && !row_.read("enable", parse_bool)) ||
+        (has("skip") && row_.read("skip", parse_bool))) {
       throw Unsupported("the table switches this row off");
     }
     choose_operator();
     read_inputs();
     read_output();
     read_extra_columns();
-    if (has("view_shape")) test_.tiling.view = cell("view_shape", parse_dims);
+    if (has("view_shape")) test_.tiling.view = row_.read("view_shape", parse_dims);
     if (has("tile_shape")) {
-      cell("tile_shape", [&](const std::string& text) { parse_tile(text, test_.tiling); });
+      row_.read("tile_shape", [&](const std::string& text) { parse_tile(text, test_.tiling); });
     }
     if (test_.tiling.view == Dims{-1}) test_.tiling.view.clear();
+    require_modest(test_.tiling);
   }
 
  private:
-  bool has(const std::string& column) const { return row_.contains(column); }
-
-  template <class Parse>
-  std::invoke_result_t<Parse, const std::string&> cell(const std::string& column,
-                                                       Parse parse) const {
-    if (!has(column)) throw Error("{}: is missing", column);
-    try {
-      return parse(row_.at(column));
-    } catch (const Error& error) {
-      throw Error("{}: {}", column, error.what());
-    }
-  }
+  bool has(const std::string& column) const { return row_.has(column); }
 
   // A column with an entry for each input, or one for all.
   template <class Split, class Parse>
   void per_input(const std::string& column, Split split_entries, Parse parse) {
-    cell(column, [&](const std::string& text) {
+    row_.read(column, [&](const std::string& text) {
       const std::vector<std::string> entries = split_entries(text);
       if (entries.size() != 1 && entries.size() < test_.inputs.size()) {
         throw Error("has {} entries for {} inputs", entries.size(), test_.inputs.size());
@@ -129,19 +113,15 @@ class RowReader {
     return input.spec ? *input.spec : input.spec.emplace();
   }
 
-  static Arrangement parse_format(const std::string& text) {
-    if (lowercase(text) != "nd" && lowercase(text) != "nz") {
-      throw Unsupported("the format {} is not supported", text);
-    }
-    return lowercase(text) == "nz" ? Arrangement::kFractal : Arrangement::kDense;
-  }
-
   void choose_operator() {
     std::string name =
         kOperatorNames.contains(operation_) ? kOperatorNames.at(operation_) : operation_;
-    if (name == "log" && has("base") && lowercase(row_.at("base")) != "e") name += row_.at("base");
+    if (name == "log" && has("base") && row_.read("base", lowercase) != "e") {
+      name += row_.read("base", [](const std::string& text) { return Number::parse(text).text(); });
+    }
     const Registry& registry = Registry::global();
     if (!registry.contains(name)) {
+      if (!has("input_shape") && !has("output_shape")) throw Error("input_shape: is missing");
       throw Unsupported("PyPTO's operator {} has no counterpart here", operation_);
     }
     test_.op = &registry[name];
@@ -152,7 +132,11 @@ class RowReader {
 
   void read_inputs() {
     if (operation_ == "uniform") return;  // its one input is a dummy
-    test_.inputs.resize(cell("input_shape", bracketed_entries).size());
+    row_.read("input_shape", [&](const std::string& text) {
+      const size_t count = bracketed_entries(text).size();
+      require_few_inputs(count);
+      test_.inputs.resize(count);
+    });
     per_input("input_shape", bracketed_entries, [](CaseInput& input, const std::string& text) {
       spec_of(input).shape = parse_shape(text);
     });
@@ -166,8 +150,8 @@ class RowReader {
     }
     if (has("input_datarange")) {
       per_input("input_datarange", bracketed_entries,
-                [](CaseInput& input, const std::string& text) {
-                  input.pattern = parse_range(text, spec_of(input).dtype);
+                [&](CaseInput& input, const std::string& text) {
+                  input.pattern = parse_range(row_, text, spec_of(input).dtype);
                 });
     }
   }
@@ -176,22 +160,23 @@ class RowReader {
     const auto first_shape = [](const std::string& text) {
       return parse_shape(bracketed_entries(text).at(0));
     };
-    output_ = {cell("output_dtype", parse_type), cell("output_shape", first_shape)};
+    output_ = {row_.read("output_dtype", parse_type), row_.read("output_shape", first_shape)};
     test_.declared_output = output_;
-    if (has("output_format")) test_.output.arrangement = cell("output_format", parse_format);
+    if (has("output_format")) test_.output.arrangement = row_.read("output_format", parse_format);
   }
 
   void copy_list(const char* attribute, const char* column) {
-    test_.attributes[attribute] = list_text(cell(column, parse_dims));
+    test_.attributes[attribute] = list_text(row_.read(column, parse_dims));
   }
   void copy_flag(const char* attribute, const char* column) {
-    if (has(column) && cell(column, parse_bool)) test_.attributes[attribute] = "true";
+    if (has(column) && row_.read(column, parse_bool)) test_.attributes[attribute] = "true";
   }
 
   // It takes the tensor's type, as nothing is promoted here.
   CaseInput scalar_operand(const std::string& column) {
     const DType dtype = spec_of(test_.inputs.at(0)).dtype;
-    const Number value = cell(column, parse_bound);
+    const Number value =
+        row_.read(column, [&](const std::string& text) { return row_.number(text); });
     if (!value.fits(dtype)) {
       throw Unsupported("the scalar {} is not a value of {}", value.text(), name_of(dtype));
     }
@@ -200,7 +185,8 @@ class RowReader {
 
   void read_extra_columns() {
     const std::string& name = test_.op->name;
-    if (has("scalar") && test_.inputs.size() == 1 && test_.op->inputs.size() == 2) {
+    const bool by_scalar = operation_ == name + "s";
+    if ((by_scalar || has("scalar")) && test_.inputs.size() == 1 && test_.op->inputs.size() == 2) {
       test_.inputs.push_back(scalar_operand("scalar"));
     }
     if (name == "cast") read_cast();
@@ -219,7 +205,7 @@ class RowReader {
 
   void read_cast() {
     test_.attributes["to"] = name_of(output_.dtype);
-    const int64_t mode = has("mode") ? cell("mode", parse_int) : 0;
+    const int64_t mode = has("mode") ? row_.read("mode", parse_int) : 0;
     if (mode < 0 || mode > std::ssize(kRoundingNames.spellings)) {
       throw Error("mode: {} is not 0 to 6", mode);
     }
@@ -227,7 +213,7 @@ class RowReader {
   }
 
   void read_clip() {
-    const int64_t type = has("test_type") ? cell("test_type", parse_int) : 0;
+    const int64_t type = has("test_type") ? row_.read("test_type", parse_int) : 0;
     if (type < -1 || type > 8) throw Unsupported("the test_type {} is not known", type);
     const std::vector<CaseInput> given = test_.inputs;
     // With only an upper bound, a table may give it as the second input or as the third.
@@ -246,38 +232,39 @@ class RowReader {
   }
 
   void read_uniform() {
-    if (has("rounds") && cell("rounds", parse_int) != 10) {
+    if (has("rounds") && row_.read("rounds", parse_int) != 10) {
       throw Unsupported("only Philox with 10 rounds is defined");
     }
     test_.attributes = {{"shape", shape_text(output_.shape)},
                         {"dtype", std::string(name_of(output_.dtype))},
-                        {"key", std::to_string(cell("key", parse_uint))},
-                        {"counter", fmt::format("{},{}", cell("counter_0", parse_uint),
-                                                cell("counter_1", parse_uint))}};
+                        {"key", std::to_string(row_.read("key", parse_uint))},
+                        {"counter", fmt::format("{},{}", row_.read("counter_0", parse_uint),
+                                                row_.read("counter_1", parse_uint))}};
   }
 
   void read_matmul() {
     for (const char* epilogue : {"fixpipe_info", "l0c2l1_info"}) {
-      if (has(epilogue) && row_.at(epilogue) != "{}") {
+      if (has(epilogue) && row_.text(epilogue) != "{}") {
         throw Unsupported("{} asks for a fused epilogue", epilogue);
       }
     }
     test_.attributes["out_dtype"] = name_of(output_.dtype);
     if (has("input_trans")) {
-      cell("input_trans", [&](const std::string& text) {
+      row_.read("input_trans", [&](const std::string& text) {
         const std::vector<std::string> flags = plain_entries(text);
         if (flags.size() < 2) throw Error("needs a flag for each factor");
         if (parse_bool(flags[0])) test_.attributes["transpose_a"] = "true";
         if (parse_bool(flags[1])) test_.attributes["transpose_b"] = "true";
       });
     }
-    if (has("enableksplit") && cell("enableksplit", parse_bool)) test_.tiling.split_k = -1;
-    if (has("bias_info") && row_.at("bias_info") != "{}") {
-      test_.inputs.push_back(cell("bias_info", parse_bias));
+    if (has("enableksplit") && row_.read("enableksplit", parse_bool)) test_.tiling.split_k = -1;
+    if (has("bias_info") && row_.text("bias_info") != "{}") {
+      test_.inputs.push_back(
+          row_.read("bias_info", [&](const std::string& text) { return parse_bias(text); }));
     }
   }
 
-  static CaseInput parse_bias(std::string text) {
+  CaseInput parse_bias(std::string text) const {
     std::erase_if(text, [](char c) { return c == '{' || c == '}' || c == '"' || c == '\''; });
     std::map<std::string, std::string> info;
     for (const std::string& entry : split(text, ',')) {
@@ -289,19 +276,20 @@ class RowReader {
     }
     const TensorSpec spec{parse_type(info["bias_dtype"]), parse_shape(info["bias_shape"])};
     CaseInput bias{.spec = spec};
-    if (info.contains("bias_range")) bias.pattern = parse_range(info["bias_range"], spec.dtype);
+    if (info.contains("bias_range"))
+      bias.pattern = parse_range(row_, info["bias_range"], spec.dtype);
     return bias;
   }
 
   const std::string& operation_;
-  const PyptoRow& row_;
+  const PyptoCells& row_;
   Case& test_;
   TensorSpec output_;
 };
 
 }  // namespace
 
-void read_pypto_row(const std::string& operation, const PyptoRow& row, Case& test) {
+void read_pypto_row(const std::string& operation, const PyptoCells& row, Case& test) {
   RowReader(operation, row, test).read();
 }
 

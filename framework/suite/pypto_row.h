@@ -1,17 +1,14 @@
 #pragma once
 
-#include <map>
 #include <string>
 
 #include "optest/suite/case.h"
+#include "optest/suite/pypto_cells.h"
 
 namespace optest {
 
-// Internal: one row of a PyPTO table, by column name in lower case. Blank cells are left out.
-using PyptoRow = std::map<std::string, std::string>;
-
-// Fills in the case. Throws Unsupported for a row that is skipped, and Error, naming the column,
-// for a malformed one.
-void read_pypto_row(const std::string& operation, const PyptoRow& row, Case& test);
+// Internal: fills in the case of one row. Throws Unsupported for a row that is skipped, and Error,
+// naming the column, for a malformed one.
+void read_pypto_row(const std::string& operation, const PyptoCells& row, Case& test);
 
 }  // namespace optest

@@ -7,56 +7,98 @@
 #include "optest/io/csv.h"
 #include "optest/suite/pypto_row.h"
 #include "optest/suite/readers.h"
+#include "optest/suite/tokens.h"
 
 namespace optest {
 namespace {
 
-std::string column_name(const std::string& heading) {
-  std::string name = lowercase(heading);
-  std::ranges::replace(name, ' ', '_');
-  return name;
+struct Table {
+  std::vector<CsvRow> rows;  // from the header on: whatever stands above it is a title
+  char separator = ',';
+};
+
+bool has_heading(const CsvRow& row, std::string_view heading) {
+  return std::ranges::count(row.cells, loose_name(heading), loose_name) > 0;
 }
 
-// The header, then the rows. Whatever stands above the header is a title.
-std::vector<CsvRow> find_table(const Path& path, std::string_view text) {
-  const auto is_header = [](const CsvRow& row) {
-    return std::ranges::count(row.cells, "input_shape", column_name) > 0;
-  };
-  std::string problem = "no row has the column input_shape, so this is no PyPTO table";
+bool is_header(const CsvRow& row) { return has_heading(row, "input_shape"); }
+
+Table find_table(std::string_view text) {
+  std::string problem = trim(text).empty()
+                            ? "is empty"
+                            : "no row has the column input_shape, so this is no PyPTO table";
   for (const char separator : {',', ';', '\t'}) {
     try {
-      const std::vector<CsvRow> rows = parse_csv(text, separator);
-      const auto header = std::ranges::find_if(rows, is_header);
-      if (header != rows.end()) return {header, rows.end()};
+      std::vector<CsvRow> rows = parse_csv(text, separator);
+      rows.erase(rows.begin(), std::ranges::find_if(rows, is_header));
+      if (!rows.empty()) return {std::move(rows), separator};
     } catch (const Error& error) {
       problem = error.what();
     }
   }
-  throw Error("{}: {}", path.string(), problem);
+  throw Error("{}", problem);
+}
+
+// Notes, totals and units name no operator, type or shape. A case whose cells have slipped out of
+// their columns still shows a shape somewhere, and is reported.
+bool is_remark(const PyptoCells& row, const CsvRow& cells) {
+  const auto holds_a_shape = [](std::string_view cell) {
+    const size_t bracket = cell.find('[');
+    return bracket != std::string_view::npos &&
+           trim(cell.substr(bracket + 1)).find_first_of("0123456789") == 0;
+  };
+  for (const char* column :
+       {"operation", "input_shape", "input_dtype", "output_shape", "output_dtype"}) {
+    if (row.has(column)) return false;
+  }
+  return std::ranges::none_of(cells.cells, holds_a_shape);
+}
+
+void fill_case(const PyptoCells& row, Case& test) {
+  const std::string stem = test.file.stem().string();
+  const std::string operation = lowercase(
+      row.has("operation") ? row.text("operation") : stem.substr(0, stem.find_first_of("_ .-(")));
+  test.label = row.has("case_name") ? row.text("case_name") : stem;
+  try {
+    read_pypto_row(operation, row, test);
+    name_case(test);
+  } catch (const Unsupported& reason) {
+    test.name = operation + "/" + test.label;
+    std::ranges::replace(test.name, '\n', ' ');
+    test.name = printable(test.name);
+    test.skip_reason = reason.what();
+  }
 }
 
 }  // namespace
 
+bool is_report_table(std::string_view text) {
+  try {
+    const std::vector<CsvRow> rows = parse_csv(text.substr(0, text.find('\n')), ',');
+    return !rows.empty() && !is_header(rows[0]) && has_heading(rows[0], "name") &&
+           has_heading(rows[0], "status");
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 void read_pypto_table(const Path& path, std::string_view text, Suite& suite) {
-  const std::vector<CsvRow> rows = find_table(path, text);
-  const std::vector<std::string>& header = rows.front().cells;
-  const std::string stem = path.stem().string();
+  const Table table = naming(path, [&] { return find_table(text); });
+  require_room(path, suite.cases.size() + table.rows.size() - 1);
+  std::vector<std::string> columns;
   std::map<std::string, int> uses;
-  for (const CsvRow& cells : std::span(rows).subspan(1)) {
-    PyptoRow row;
-    for (size_t i = 0; i < std::min(header.size(), cells.cells.size()); ++i) {
-      if (!cells.cells[i].empty()) row[column_name(header[i])] = cells.cells[i];
+  for (const CsvRow& cells : table.rows) {
+    // Tables that were pasted together keep their own headers.
+    if (is_header(cells)) {
+      columns.resize(cells.cells.size());
+      std::ranges::transform(cells.cells, columns.begin(), loose_name);
+      continue;
     }
-    const std::string operation =
-        row.contains("operation") ? row["operation"] : stem.substr(0, stem.find_first_of("_ .-"));
-    const std::string label = row.contains("case_name") ? row["case_name"] : stem;
-    Case test{.label = label, .file = path, .line = cells.line, .imported = true};
+    Case test{.file = path, .line = cells.line, .imported = true};
     try {
-      read_pypto_row(lowercase(operation), row, test);
-      name_case(test);
-    } catch (const Unsupported& reason) {
-      test.name = printable(lowercase(operation) + "/" + label);
-      test.skip_reason = reason.what();
+      const PyptoCells row(columns, cells.cells, table.separator);
+      if (is_remark(row, cells)) continue;
+      fill_case(row, test);
     } catch (const Error& error) {
       suite.errors.push_back(fmt::format("{}: {}", test.source(), error.what()));
       continue;

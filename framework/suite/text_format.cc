@@ -5,7 +5,8 @@
 #include <algorithm>
 
 #include "optest/base/text.h"
-#include "optest/suite/json_text.h"
+#include "optest/suite/outline.h"
+#include "optest/suite/tokens.h"
 
 namespace optest {
 namespace {
@@ -26,14 +27,14 @@ class FirstError : public protobuf::io::ErrorCollector {
   std::string message;
 };
 
-bool is_name_character(char c) {
-  return c == '_' || std::isalnum(static_cast<unsigned char>(c)) != 0;
-}
-
+// The parser's columns count a tab as the way to the next multiple of eight.
 size_t offset_of(std::string_view text, int line, int column) {
-  size_t start = 0;
-  for (int i = 0; i < line; ++i) start = std::min(text.find('\n', start), text.size() - 1) + 1;
-  return std::min(start + column, text.size());
+  size_t offset = 0;
+  for (int i = 0; i < line; ++i) offset = std::min(text.find('\n', offset), text.size() - 1) + 1;
+  for (int64_t at = 0; at < column && offset < text.size(); ++offset) {
+    at += text[offset] == '\t' ? 8 - at % 8 : 1;
+  }
+  return offset;
 }
 
 // The parser does not say which field it was reading; that is the last name before a colon.
@@ -44,6 +45,26 @@ std::string last_field(std::string_view before) {
   size_t start = head.size();
   while (start > 0 && is_name_character(head[start - 1])) --start;
   return std::string(head.substr(start));
+}
+
+// The parser's message, in terms of what people typed or pasted.
+std::string reworded(const std::string& message, std::string_view text, size_t offset) {
+  if (message.starts_with("Interpreting non ascii")) {
+    const std::string_view rest = text.substr(offset);
+    if (rest.starts_with("\u00A0")) return "a no-break space stands here; type a plain one";
+    size_t length = 1;
+    while (length < rest.size() && (rest[length] & 0xC0) == 0x80) ++length;
+    return fmt::format("'{}' is not ASCII, so it may only stand in a comment or in plain quotes",
+                       rest.substr(0, length));
+  }
+  if (message.starts_with("Message is too deep")) {
+    return fmt::format("nests deeper than the limit of {}", kMaxNesting);
+  }
+  if (message.starts_with("Expected string")) return message + "; put the value in quotes";
+  const std::string_view before = text.substr(0, offset);
+  const bool decimal_comma = message.starts_with("Expected identifier") && before.ends_with(',') &&
+                             text.substr(offset).find_first_of("0123456789") == 0;
+  return decimal_comma ? "a number takes a decimal point, and a list takes brackets" : message;
 }
 
 std::string explain(const FirstError& error, const TextPiece& piece, const std::string& file) {
@@ -62,8 +83,7 @@ std::string explain(const FirstError& error, const TextPiece& piece, const std::
     offset = std::min(offset, piece.text.rfind(quoted[3], offset));
   } else {
     const std::string field = last_field(piece.text.substr(0, offset));
-    problem = (field.empty() ? "" : field + ": ") + error.message;
-    if (error.message.starts_with("Expected string")) problem += "; put the value in quotes";
+    problem = (field.empty() ? "" : field + ": ") + reworded(error.message, piece.text, offset);
   }
   const auto line = piece.first_line + std::ranges::count(piece.text.substr(0, offset), '\n');
   return fmt::format("{}:{}: {}", file, line, problem);
@@ -71,16 +91,33 @@ std::string explain(const FirstError& error, const TextPiece& piece, const std::
 
 }  // namespace
 
+const protobuf::FieldDescriptor* find_field_loosely(const protobuf::Descriptor& type,
+                                                    std::string_view name) {
+  if (const protobuf::FieldDescriptor* exact = type.FindFieldByName(std::string(name)))
+    return exact;
+  const std::string wanted = loose_name(name);
+  for (int i = 0; i < type.field_count(); ++i) {
+    if (loose_name(type.field(i)->name()) == wanted) return type.field(i);
+  }
+  return nullptr;
+}
+
 int Place::line_of(const std::string& field, int index) const {
   const protobuf::FieldDescriptor* descriptor = type_->FindFieldByName(field);
   if (tree_ == nullptr || descriptor == nullptr) return line_;
-  if (!descriptor->is_repeated()) index = -1;
-  // A list in brackets has one location for all its values.
-  for (; index >= (descriptor->is_repeated() ? 0 : -1); --index) {
-    const int line = tree_->GetLocation(descriptor, index).line;
-    if (line >= 0) return first_line_ + line;
+  int line = tree_->GetLocation(descriptor, descriptor->is_repeated() ? index : -1).line;
+  // A list in brackets has one location for all its values, so take the last one that there is.
+  for (int low = 0, high = line < 0 && descriptor->is_repeated() ? index : 0; low < high;) {
+    const int middle = low + (high - low) / 2;
+    const int found = tree_->GetLocation(descriptor, middle).line;
+    if (found < 0) {
+      high = middle;
+    } else {
+      line = found;
+      low = middle + 1;
+    }
   }
-  return line_;
+  return line < 0 ? line_ : first_line_ + line;
 }
 
 Place Place::child(const std::string& field, int index) const {
@@ -104,12 +141,12 @@ void Place::require_known_version(uint32_t version) const {
 
 Place parse_text(const TextPiece& piece, const std::string& file, protobuf::Message& message,
                  Place::Tree& tree, bool allow_unknown_fields) {
-  constexpr int kMaxNesting = 32;
   FirstError error;
   protobuf::TextFormat::Parser parser;
   parser.RecordErrorsTo(&error);
   parser.WriteLocationsTo(&tree);
   parser.AllowUnknownField(allow_unknown_fields);
+  parser.AllowCaseInsensitiveField(true);
   parser.SetRecursionLimit(kMaxNesting);
   if (!parser.ParseFromString(std::string(piece.text), &message)) {
     throw Error("{}", explain(error, piece, file));
@@ -126,24 +163,19 @@ std::vector<TextPiece> split_blocks(std::string_view text) {
     first_line += static_cast<int>(std::ranges::count(pieces.back().text, '\n'));
     start = end;
   };
-  int depth = 0;
-  char closer = '\0';  // of the string or comment that we are in
-  for (size_t i = 0; i < text.size(); ++i) {
-    const char c = text[i];
-    if (closer != '\0') {
-      if (c == '\\' && closer != '\n') ++i;
-      if (c == closer || c == '\n') closer = '\0';
-    } else if (c == '"' || c == '\'' || c == '#') {
-      closer = c == '#' ? '\n' : c;
-    } else if (c == '{' || c == '[') {
+  int64_t depth = 0;
+  for (size_t i = 0; i < text.size();) {
+    const std::string_view token = first_token(text.substr(i));
+    i += token.size();
+    if (token == "{" || token == "[") {
       ++depth;
-    } else if ((c == '}' || c == ']') && --depth <= 0) {
-      depth = 0;
-      if (text.substr(i + 1).find_first_of(",;") == 0) ++i;
-      cut(i + 1);
-    } else if (depth > 0 && text.substr(i).starts_with("\ncase {")) {
-      depth = 0;  // The block before lacks a bracket, and should not swallow this one.
+    } else if ((token == "}" || token == "]") && depth > 0 && --depth == 0) {
+      if (text.substr(i, 1) == "," || text.substr(i, 1) == ";") ++i;
       cut(i);
+    } else if (token == "\n" && text.substr(i).starts_with("case {") &&
+               (depth > 0 || !first_real_token(text.substr(start, i - start)).empty())) {
+      depth = 0;  // What stands before may lack a bracket, and should not spoil this block.
+      cut(i - 1);
     }
   }
   cut(text.size());
@@ -152,8 +184,7 @@ std::vector<TextPiece> split_blocks(std::string_view text) {
 
 std::string read_as_text_format(const Path& path) {
   const std::string text = read_text(path);
-  const bool json = trim(text).starts_with('{') || lowercase(path.extension().string()) == ".json";
-  return json ? json_to_text_format(text, path.string()) : text;
+  return Outline(path, text).as_text_format();
 }
 
 }  // namespace optest

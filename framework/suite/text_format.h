@@ -16,6 +16,11 @@
 namespace optest {
 
 inline constexpr uint32_t kInputFormatVersion = 1;
+inline constexpr int kMaxNesting = 32;
+
+// The field whose loose_name is that of `name`, or null.
+const google::protobuf::FieldDescriptor* find_field_loosely(
+    const google::protobuf::Descriptor& type, std::string_view name);
 
 // A message of a parsed file, and where its fields stood.
 class Place {
@@ -68,7 +73,7 @@ Place parse_text(const TextPiece& piece, const std::string& file,
 // Cuts after each top-level block, so that a mistake in one spoils no other.
 std::vector<TextPiece> split_blocks(std::string_view text);
 
-// A file as protobuf text. JSON is rewritten token for token, each on the line that it was on.
+// A file of protobuf text or JSON, as Outline::as_text_format gives it.
 std::string read_as_text_format(const Path& path);
 
 }  // namespace optest

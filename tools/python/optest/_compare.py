@@ -16,11 +16,12 @@ from ._operators import Operator
 
 
 def find_program() -> str:
-    """$OPTEST_PROGRAM, the build of the checkout that holds this file, or one on the PATH."""
-    built = Path(__file__).resolve().parent / "../../../build/bin/run-op-test"
-    found = shutil.which(
-        os.environ.get("OPTEST_PROGRAM") or (built if built.exists() else "run-op-test")
-    )
+    """$OPTEST_PROGRAM, the program that came with this package, or one on the PATH."""
+    package = Path(__file__).resolve().parent
+    # In a checkout; and under a prefix or an environment, which need not be on the PATH.
+    own = [package / "../../../build/bin/run-op-test", package / "../../../../bin/run-op-test"]
+    fallback = next((str(path.resolve()) for path in own if path.exists()), "run-op-test")
+    found = shutil.which(os.environ.get("OPTEST_PROGRAM") or fallback)
     if found is None:
         raise FileNotFoundError("run-op-test is not on the PATH; $OPTEST_PROGRAM can name it")
     return str(found)
@@ -62,7 +63,8 @@ def assert_correct(
                 "--input" if i + 1 < len(tensors) else "--output",
                 "none" if tensor is None else str(path),
             ]
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        # The program writes UTF-8 under any locale.
+        done = subprocess.run(command, capture_output=True, encoding="utf-8", check=False)
 
     # The files are gone, so the command that would replay them is left out.
     lines = [line for line in done.stdout.splitlines()[:-1] if not line.startswith("  replay: ")]
@@ -71,7 +73,7 @@ def assert_correct(
     if done.returncode != 0:
         errors = [line for line in done.stderr.splitlines() if not line.startswith("note: ")]
         message = "\n".join(lines + errors)
-        wrong_output = f"{path}: holds"
-        if wrong_output in message:
-            raise AssertionError(message.replace(f"error: {wrong_output}", "the output is"))
+        _, wrong_output, problem = message.partition(f"/{path.name}: holds")
+        if wrong_output:
+            raise AssertionError("the output is" + problem)
         raise ValueError(message)

@@ -1,0 +1,70 @@
+#include "optest/suite/readers.h"
+
+#include <algorithm>
+
+#include "optest/base/text.h"
+#include "optest/suite/outline.h"
+
+namespace optest {
+
+std::optional<std::string> read_cases(const Path& path, std::string_view text, Suite& suite) {
+  const std::string extension = lowercase(path.extension().string());
+  // Excel saves "Unicode text" as .txt, with tabs.
+  const bool tabbed = extension == ".txt" && text.find("case {") == std::string_view::npos &&
+                      lowercase(text).find("shape\t") != std::string::npos;
+  if (extension == ".csv" || extension == ".tsv" || tabbed) {
+    if (is_report_table(text)) return "a report";
+    read_pypto_table(path, text, suite);
+    return std::nullopt;
+  }
+  const Outline outline(path, text);
+  switch (outline.kind()) {
+    case TextKind::kCases:
+      read_case_file(path, outline.as_text_format(), suite);
+      break;
+    case TextKind::kMluOps:
+      read_mlu_ops_case(path, outline.as_text_format(), suite);
+      break;
+    case TextKind::kContract:
+      return "a contract, for --contract";
+    case TextKind::kChip:
+      return "a chip, for --backend npu:FILE";
+    case TextKind::kReport:
+      return "a report";
+    case TextKind::kManifest:
+      return "the manifest of an export, whose folder is for --backend files:DIR";
+    case TextKind::kTrace:
+      return "a trace";
+  }
+  return std::nullopt;
+}
+
+void require_room(const Path& path, size_t cases) {
+  if (cases <= kMaxCases) return;
+  throw Error("{}: brings the run to more than the limit of {} cases", path.string(), kMaxCases);
+}
+
+void require_few_inputs(size_t count) {
+  if (count <= 8 * kMaxInputs) return;
+  throw Error("gives {} inputs; the limit is {}", count, kMaxInputs);
+}
+
+void require_modest(const npu::Tiling& tiling) {
+  for (const Dims* extents : {&tiling.view, &tiling.tile}) {
+    require_modest(*extents);
+    // Which signs and ranks make sense is for the operator to say.
+    Dims shape = *extents;
+    std::erase_if(shape, [](int64_t extent) { return extent <= 1; });
+    require_legal_shape(shape);
+  }
+  if (const auto& cube = tiling.cube) {
+    for (const npu::CubeExtent& extent : {cube->m, cube->k, cube->n}) {
+      constexpr int64_t kMost = int64_t{1} << 20;
+      if (std::max(extent.l0, extent.l1) > kMost || std::min(extent.l0, extent.l1) < -kMost) {
+        throw Error("an extent of a cube tile is beyond the limit of {}", kMost);
+      }
+    }
+  }
+}
+
+}  // namespace optest

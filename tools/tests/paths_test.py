@@ -1,0 +1,79 @@
+"""Paths with spaces and other scripts, under locales that do and don't know them."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+from conftest import ROOT, write
+
+FOLDER = Path("Größe (copy 2)/算子 it's")
+LOCALES = {
+    "UTF-8": {"LC_ALL": "C.UTF-8"},
+    "POSIX": {"LC_ALL": "POSIX"},
+    "not installed": {"LC_ALL": "xx_XX.ISO-8859-1"},
+    "ASCII": {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"},
+}
+
+
+@pytest.fixture(params=LOCALES)
+def cases(cli, request, monkeypatch):
+    for name, value in LOCALES[request.param].items():
+        monkeypatch.setenv(name, value)
+    path = write(
+        FOLDER / "用例 1.textproto",
+        """case { name: "größe" op: "relu" input { file: ["é x.npy", "é: x.h5:组/é"] } }""",
+    )
+    np.save(FOLDER / "é x.npy", np.float32([1.5, -2]))
+    with h5py.File(FOLDER / "é: x.h5", "w") as file:
+        file["组/é"] = np.float32([-1, 2, 3])
+    return path
+
+
+def test_cases_contracts_reports_and_plugins(cli, cases):
+    contract = write(FOLDER / "契约.textproto", 'limit { ulps: 1.5 reason: "größer" }')
+    plugin = shutil.copy(ROOT / "build/plugins/libtutorial.so", FOLDER / "lib é.so")
+    report = FOLDER / "报告 1.textproto"
+    for backend in ("npu", f"plugin:{plugin}"):
+        run = cli(FOLDER, "--contract", contract, "--report", report, "--backend", backend)
+        assert (run.code, run.totals) == (0, (2, 0, 0)), run.err
+        assert "PASS relu/float32/2/éx.npy/größe" in run.out
+        assert "用例 1.textproto:1" in report.read_text()
+
+
+def test_export_and_its_way_back(cli, cases):
+    board = FOLDER / "板 1"
+    assert cli("export", cases, "--to", board).code == 0
+    for case in json.loads((board / "manifest.json").read_text())["cases"]:
+        x = np.load(board / case["inputs"][0]["file"])
+        np.save(board / case["output"]["file"], np.maximum(x, 0))
+    assert cli(FOLDER, "--backend", f"files:{board}").totals == (2, 0, 0)
+
+
+def test_python_kernels(cli, cases, request):
+    if request.node.callspec.id == "ASCII":
+        request.applymarker(pytest.mark.xfail(strict=True, reason="the worker can't encode it"))
+    kernels = write(FOLDER / "核 1.py", "def relu(x):\n    print('größe')\n    return x.clip(0)")
+    run = cli(cases, "--backend", f"python:{kernels}")
+    assert run.code == 0, run.out + run.err
+
+
+def test_assert_correct(cases, monkeypatch):
+    write(FOLDER / "a.textproto", 'limit { ulps: 0 reason: "größer" }')
+    monkeypatch.setenv("TMPDIR", str(FOLDER.resolve()))
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "tools/python"))
+    program = """if True:
+        import sys, numpy, optest
+        try:
+            x = numpy.float32([2])
+            optest.assert_correct("sqrt", [x], x, contract=sys.argv[1])
+        except AssertionError as failure:
+            print(ascii(str(failure)))"""
+    done = subprocess.run(
+        [sys.executable, "-c", program, FOLDER / "a.textproto"], capture_output=True, text=True
+    )
+    assert r"(gr\xf6\xdfer)" in done.stdout, done.stderr
