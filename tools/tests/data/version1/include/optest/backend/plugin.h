@@ -1,0 +1,105 @@
+/* The interface of an optest plugin: a shared library that defines `optest_plugin`.
+ *
+ * This header is C, and needs only DLPack's. Version 1 is frozen: later versions add fields at the
+ * ends of these structures, and keep loading plugins built on this one. */
+#ifndef OPTEST_PLUGIN_H
+#define OPTEST_PLUGIN_H
+
+/* NOLINTBEGIN(modernize-*): C has none of what those checks ask for. */
+#include <dlpack/dlpack.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define OPTEST_PLUGIN_VERSION 1
+
+/* What `run` returns. */
+#define OPTEST_OK 0
+#define OPTEST_UNSUPPORTED 1 /* skips the case */
+#define OPTEST_ERROR 2       /* fails it, unless the call was illegal and had to be refused */
+
+/* DLPack's type code for bool, which its older headers lack. */
+#define OPTEST_DL_BOOL 6
+
+/* Only the fields that suit the attribute are set. */
+typedef struct OptestAttribute {
+  const char* name;
+  int32_t is_none;         /* axis=none */
+  int32_t count;           /* of `integers`: 1 for an integer or a bool */
+  const int64_t* integers; /* a uint64 keeps its bits */
+  double real;             /* any single number */
+  const char* text;        /* a choice, or a type's name; otherwise NULL */
+  DLDataType dtype;
+} OptestAttribute;
+
+/* What the case asks for. A hint that it does not give has a count of 0. */
+typedef struct OptestTiling {
+  int32_t view_count;
+  const int64_t* view;
+  int32_t tile_count;
+  const int64_t* tile; /* for matmul: m0, m1, k0, k1, n0, n1 */
+  int32_t cores;
+  int32_t split_k;
+} OptestTiling;
+
+/* Tensors are in host memory. `data` is the first element, `byte_offset` is 0, and `strides` are
+ * always given, in elements; they may be zero or negative. */
+typedef struct OptestCall {
+  const char* op;
+  int32_t input_count;
+  const DLTensor* inputs; /* an absent optional input has NULL data */
+  DLTensor output;        /* poisoned; the first input itself, where a case runs in place */
+  int32_t attribute_count;
+  const OptestAttribute* const* attributes; /* all of them, defaults included */
+  const OptestTiling* tiling;
+  int32_t device;  /* from --device */
+  void* workspace; /* poisoned and guarded */
+  size_t workspace_bytes;
+
+  /* For the plugin to set. */
+  char error[512];       /* why it did not return OPTEST_OK */
+  double device_seconds; /* left negative if it has no timer */
+} OptestCall;
+
+typedef struct OptestPlugin {
+  uint32_t version; /* OPTEST_PLUGIN_VERSION */
+  int (*run)(OptestCall* call);
+  size_t (*workspace_bytes)(const OptestCall* call); /* may be NULL */
+} OptestPlugin;
+
+extern __attribute__((visibility("default"))) const OptestPlugin optest_plugin;
+
+/* NULL if the operator has no such attribute. */
+static inline const OptestAttribute* optest_attribute(const OptestCall* call, const char* name) {
+  for (int32_t i = 0; i < call->attribute_count; ++i) {
+    if (strcmp(call->attributes[i]->name, name) == 0) return call->attributes[i];
+  }
+  return NULL;
+}
+
+static inline int64_t optest_element_count(const DLTensor* tensor) {
+  int64_t count = 1;
+  for (int axis = 0; axis < tensor->ndim; ++axis) count *= tensor->shape[axis];
+  return count;
+}
+
+/* Whether it is present, of that type, and laid out in row-major order without gaps. */
+static inline int optest_is_dense(const DLTensor* tensor, int code, int bits) {
+  int64_t expected = 1;
+  for (int axis = tensor->ndim - 1; axis >= 0; --axis) {
+    if (tensor->shape[axis] > 1 && tensor->strides[axis] != expected) return 0;
+    expected *= tensor->shape[axis];
+  }
+  return tensor->data != NULL && tensor->dtype.code == code && tensor->dtype.bits == bits;
+}
+
+#ifdef __cplusplus
+}
+#endif
+/* NOLINTEND(modernize-*) */
+
+#endif
