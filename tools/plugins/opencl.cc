@@ -34,14 +34,16 @@ cl::Device find_device(size_t number) {
 }
 
 struct Runtime {
-  explicit Runtime(const cl::Device& device)
-      : context(device),
-        queue(context, device, CL_QUEUE_PROFILING_ENABLE),
-        program(context, kSource, true) {}
+  explicit Runtime(const cl::Device& chosen)
+      : context(chosen),
+        queue(context, chosen, CL_QUEUE_PROFILING_ENABLE),
+        program(context, kSource, true),
+        device(chosen) {}
 
   cl::Context context;
   cl::CommandQueue queue;
   cl::Program program;
+  cl::Device device;
 };
 
 struct Grid {
@@ -89,9 +91,14 @@ void run(OptestCall& call) {
     const size_t bytes = optest_element_count(&tensor) * sizeof(float);
     support_only(optest_is_dense(&tensor, kDLFloat, 32) != 0 && bytes > 0,
                  "only dense float32, and not empty");
+    support_only(bytes <= runtime.device.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>(),
+                 "a tensor is larger than the device's largest buffer");
     buffers.emplace_back(runtime.context, CL_MEM_COPY_HOST_PTR, bytes, tensor.data);
   }
   cl::Kernel kernel(runtime.program, call.op);
+  // OpenCL promises no more than one item in a group.
+  support_only(kernel.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(runtime.device) >= kGroup,
+               "the device can't run groups of 256");
   cl_uint argument = 0;
   for (const cl::Buffer& buffer : buffers) kernel.setArg(argument++, buffer);
   for (const cl_long size : grid.sizes) kernel.setArg(argument++, size);
@@ -106,8 +113,18 @@ void run(OptestCall& call) {
   call.device_seconds = static_cast<double>(nanoseconds) * 1e-9;
 }
 
+// The bindings' exceptions give only the function's name.
+void run_naming_the_code(OptestCall& call) {
+  try {
+    run(call);
+  } catch (const cl::Error& error) {
+    throw std::runtime_error(std::string(error.what()) + " returned " +
+                             std::to_string(error.err()));
+  }
+}
+
 }  // namespace
 }  // namespace optest::plugins
 
-const OptestPlugin optest_plugin = {OPTEST_PLUGIN_VERSION,
-                                    optest::plugins::reporting_errors<optest::plugins::run>};
+const OptestPlugin optest_plugin = {
+    OPTEST_PLUGIN_VERSION, optest::plugins::reporting_errors<optest::plugins::run_naming_the_code>};
