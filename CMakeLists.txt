@@ -1,8 +1,10 @@
 cmake_minimum_required(VERSION 3.25)
-project(optest VERSION 0.1.0 LANGUAGES C CXX)
+project(optest VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "Tests operator kernels against double-precision references")
 
 option(OPTEST_TESTS "Build the tests" ON)
 option(OPTEST_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(OPTEST_FUZZ "Build the fuzz targets with libFuzzer; needs Clang" OFF)
 option(OPTEST_WERROR "Treat warnings as errors" OFF)
 
 include(GNUInstallDirs)
@@ -10,9 +12,13 @@ include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Layers.cmake)
 find_package(CLI11 REQUIRED)
+find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
 enable_testing()
 
 add_subdirectory(framework)
 add_subdirectory(ops)
 add_subdirectory(tools)
+if(OPTEST_TESTS OR OPTEST_FUZZ)
+  add_subdirectory(tools/fuzz)
+endif()
 include(cmake/Install.cmake)

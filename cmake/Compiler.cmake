@@ -26,7 +26,11 @@ if(OPTEST_WERROR)
   add_compile_options(-Werror)
 endif()
 
-if(OPTEST_SANITIZE)
+if(OPTEST_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
+
+if(OPTEST_SANITIZE OR OPTEST_FUZZ)
   set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1 -D_GLIBCXX_ASSERTIONS")
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
   add_link_options(-fsanitize=address,undefined)

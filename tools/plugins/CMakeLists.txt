@@ -1,6 +1,7 @@
 # plugin.h alone, without any of our libraries.
 add_library(optest_plugin_header INTERFACE)
-target_include_directories(optest_plugin_header INTERFACE ${PROJECT_BINARY_DIR}/include/optest_backend)
+target_include_directories(optest_plugin_header INTERFACE ${PROJECT_BINARY_DIR}/include/optest_backend
+                                                          ${DLPACK_INCLUDE_DIR})
 
 add_executable(optest-plugin-worker worker.cc)
 target_link_libraries(optest-plugin-worker PRIVATE optest_plugin_header optest_tensor

@@ -1,0 +1,50 @@
+# shellcheck shell=bash
+# What the scripts that check a release share. Each works under build/release.
+set -euo pipefail
+checkout=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+work=$checkout/build/release
+mkdir -p "$work"
+# shellcheck source=tools/setup/packages.sh
+source "$checkout/tools/setup/packages.sh"
+
+readonly DEBIAN_SUITE=bookworm
+export DEBIAN_SUITE
+
+step() { printf '\n== %s (at %d s)\n' "$1" "$SECONDS"; }
+
+# Makes FOLDER a fresh clone of the last commit, so that nothing uncommitted can help.
+fresh_clone() {
+  rm -rf "$1"
+  git clone -q --no-hardlinks "$checkout" "$1"
+}
+
+# Makes FOLDER a minimal Debian system, which takes root's rights.
+fresh_debian() {
+  local base=$work/debian
+  if [[ ! -d $base ]]; then
+    ensure_packages debootstrap
+    rm -rf "$base.partial"
+    debootstrap --variant=minbase "$DEBIAN_SUITE" "$base.partial" >"$base.log"
+    mv "$base.partial" "$base"
+  fi
+  rm -rf "$1"
+  cp -a "$base" "$1"
+  # pip must trust what this machine trusts, to get through a proxy.
+  cp /etc/ssl/certs/ca-certificates.crt "$1/etc/host-certificates.crt"
+}
+
+# Runs a shell COMMAND in that FOLDER, with none of this environment. Its mounts end with it.
+# ccache's files are shared, which spares time and no package: it still reads every header.
+in_debian() {
+  # shellcheck disable=SC2016  # The inner shell expands these.
+  unshare --mount --pid --fork bash -euc '
+    mkdir -p "$1/root/.cache/ccache" "$3"
+    mount --bind "$3" "$1/root/.cache/ccache"
+    mount -t proc proc "$1/proc"
+    mount --rbind /dev "$1/dev"
+    mount --rbind /sys "$1/sys"
+    exec chroot "$1" env -i HOME=/root PATH=/usr/sbin:/usr/bin:/sbin:/bin \
+      PIP_CERT=/etc/host-certificates.crt ${http_proxy:+"http_proxy=$http_proxy"} \
+      ${https_proxy:+"https_proxy=$https_proxy"} CMAKE_BUILD_PARALLEL_LEVEL="$(nproc)" bash -euc "$2"
+  ' bash "$1" "$2" "${CCACHE_DIR:-$HOME/.cache/ccache}"
+}

@@ -1,0 +1,38 @@
+"""Bash completion offers just what --help and `list` show."""
+
+import re
+import subprocess
+
+from conftest import PROGRAM, ROOT, write
+
+COMPLETE = """source "$1"; shift; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))
+_run_op_test "$1" "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[@]}" """
+
+
+def offered(*words):
+    script = ROOT / "tools/completion/run-op-test.sh"
+    command = ["bash", "-c", COMPLETE, "bash", script, PROGRAM, *words]
+    return set(subprocess.run(command, capture_output=True, text=True, check=True).stdout.split())
+
+
+def test_every_command_and_each_of_its_flags(cli):
+    section = re.search(r"Subcommands:\n(.*?)\n\n", cli("--help").out, re.DOTALL)[1]
+    commands = set(re.findall(r"^  (\S+)", section, re.MULTILINE))
+    assert offered("") == commands >= {"run", "compare", "export", "list"}
+    for command in commands:
+        lines = [line for line in cli(command, "--help").out.splitlines() if line.startswith("  -")]
+        flags = {flag for line in lines for flag in line.split()[0].split(",") if flag[1] == "-"}
+        assert offered(command, "--") == flags > {"--help"}
+
+
+def test_run_is_the_default_command(cli):
+    write("cases.textproto", "")
+    assert offered("cases", "--back") == {"--backend"}
+    assert offered("cas") == {"cases.textproto"}
+
+
+def test_values(cli):
+    assert offered("compare", "--op", "log1") == {"log10", "log1p"}
+    assert offered("cases", "--backend", "p") == {"python:", "plugin:"}
+    assert offered("cases", "--seed", "-") == set()
+    assert offered("cases", "--list", "--see") == {"--seed"}
