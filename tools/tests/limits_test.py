@@ -134,8 +134,9 @@ def test_past_a_limit_comes_a_short_refusal_before_any_large_allocation(cli, lim
 
 def test_real_use_is_inside_the_limits(cli):
     write("Abs.csv", HEADER + '"[90000, 100000]",fp16,"[90000, 100000]",fp16\n')
-    run = capped(write("a.textproto", product(47)), "Abs.csv", "--list")
-    assert (run.returncode, len(run.stdout.splitlines())) == (0, 47**3 + 1), run.stderr
+    lines = "".join(f'case {{ op: "neg" shape: "{n}" }}\n' for n in range(50_000))
+    run = capped(write("a.textproto", lines + product(40)), "Abs.csv", "--list")
+    assert (run.returncode, len(run.stdout.splitlines())) == (0, 50_000 + 40**3 + 1), run.stderr
 
 
 def test_no_name_leads_out_of_the_output_folder_or_runs_in_a_replay(cli, tmp_path, monkeypatch):
