@@ -7,6 +7,7 @@ mkdir -p "$work"
 # shellcheck source=tools/setup/packages.sh
 source "$checkout/tools/setup/packages.sh"
 
+commit=$(git -C "$checkout" rev-parse HEAD)
 readonly DEBIAN_SUITE=bookworm
 export DEBIAN_SUITE
 
@@ -15,7 +16,8 @@ step() { printf '\n== %s (at %d s)\n' "$1" "$SECONDS"; }
 # Makes FOLDER a fresh clone of the last commit, so that nothing uncommitted can help.
 fresh_clone() {
   rm -rf "$1"
-  git clone -q --no-hardlinks "$checkout" "$1"
+  git clone -q --no-hardlinks --no-checkout "$checkout" "$1"
+  git -C "$1" checkout -q --detach "$commit"
 }
 
 # Makes FOLDER a minimal Debian system, which takes root's rights.
@@ -33,7 +35,7 @@ fresh_debian() {
   cp /etc/ssl/certs/ca-certificates.crt "$1/etc/host-certificates.crt"
 }
 
-# Runs a shell COMMAND in that FOLDER, with none of this environment. Its mounts end with it.
+# Runs a shell COMMAND in that FOLDER, with little of this environment. Its mounts end with it.
 # ccache's files are shared, which spares time and no package: it still reads every header.
 in_debian() {
   # shellcheck disable=SC2016  # The inner shell expands these.
@@ -45,6 +47,7 @@ in_debian() {
     mount --rbind /sys "$1/sys"
     exec chroot "$1" env -i HOME=/root PATH=/usr/sbin:/usr/bin:/sbin:/bin \
       PIP_CERT=/etc/host-certificates.crt ${http_proxy:+"http_proxy=$http_proxy"} \
-      ${https_proxy:+"https_proxy=$https_proxy"} CMAKE_BUILD_PARALLEL_LEVEL="$(nproc)" bash -euc "$2"
+      ${https_proxy:+"https_proxy=$https_proxy"} ${LANG:+"LANG=$LANG"} \
+      CMAKE_BUILD_PARALLEL_LEVEL="$(nproc)" bash -euc "$2"
   ' bash "$1" "$2" "${CCACHE_DIR:-$HOME/.cache/ccache}"
 }

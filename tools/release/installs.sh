@@ -8,15 +8,15 @@ outside=$(mktemp -d)
 trap 'rm -rf "$outside"' EXIT
 clone=$outside/clone prefix="$outside/a prefix"
 export OPTEST_TUTORIAL_PLUGIN=$outside/libtutorial.so
-# Every build is then at the same place among its sources, and ccache serves all but the first.
-export SKBUILD_BUILD_DIR=build
+# Every build then has the same commands, and ccache serves all but the first.
+export SKBUILD_BUILD_DIR=build CXX=${CXX:-c++}
 ensure_packages "${BUILD_PACKAGES[@]}" git python3-venv dpkg-dev file
 
 step "cmake --install, and cpack"
 fresh_clone "$clone"
 cmake -S "$clone" -B "$clone/build" -G Ninja --log-level=WARNING -DOPTEST_TESTS=OFF
 cmake --build "$clone/build" | tail -n 1
-cmake --install "$clone/build" --prefix "$prefix"
+cmake --install "$clone/build" --prefix "$prefix" >/dev/null
 rm -f "$work"/*.deb "$work"/*.whl
 (cd "$clone/build" && cpack && cp ./*.deb "$work")
 
@@ -44,8 +44,7 @@ step "the main job: the wheel"
 
 step "the main job: pip install of the git URL"
 python3 -m venv "$outside/git"
-"$outside/git/bin/pip" install -q --no-cache-dir \
-  "git+file://$checkout@$(git -C "$checkout" rev-parse HEAD)"
+"$outside/git/bin/pip" install -q --no-cache-dir "git+file://$checkout@$commit"
 "$main_job" "$outside/git" "$outside/git/bin/python"
 
 step "the main job: the .deb, on a Debian system that has nothing else"
