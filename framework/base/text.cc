@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "optest/base/error.h"
+#include "optest/base/quoting.h"
 
 namespace optest {
 namespace {
@@ -81,10 +82,6 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
     text += parts[i];
   }
   return text;
-}
-
-bool is_name_character(char c) {
-  return c == '_' || (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
 }
 
 std::vector<std::string> split(std::string_view text, char separator) {
@@ -175,24 +172,6 @@ std::string shell_quote(std::string_view word) {
   std::string quoted = "'";
   for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
   return quoted + "'";
-}
-
-std::string double_quote(std::string_view text) {
-  std::string quoted = "\"";
-  for (const char c : text) {
-    if (static_cast<unsigned char>(c) < 0x20) {
-      quoted += fmt::format("\\u{:04x}", static_cast<int>(c));
-      continue;
-    }
-    if (c == '"' || c == '\\') quoted += '\\';
-    quoted += c;
-  }
-  return quoted + '"';
-}
-
-std::string shortened(std::string_view text, size_t most) {
-  if (text.size() <= most) return std::string(text);
-  return fmt::format("{} ... {}", text.substr(0, most / 2), text.substr(text.size() - most / 2));
 }
 
 std::string printable(std::string_view text) {

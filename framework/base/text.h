@@ -11,9 +11,6 @@ std::string_view trim(std::string_view text);
 std::string lowercase(std::string_view text);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 
-// An ASCII letter, a digit or an underscore, whatever the locale.
-bool is_name_character(char c);
-
 // Splits at each separator that is outside brackets, and trims the parts. Blank text has none.
 std::vector<std::string> split(std::string_view text, char separator);
 
@@ -32,12 +29,6 @@ bool glob_matches(std::string_view pattern, std::string_view text);
 
 // Quotes a word for a POSIX shell, if it needs it.
 std::string shell_quote(std::string_view word);
-
-// As a string literal of JSON and of protobuf's text format alike.
-std::string double_quote(std::string_view text);
-
-// Leaves out the middle of a text that is longer than `most` bytes, for a message.
-std::string shortened(std::string_view text, size_t most);
 
 // Escapes control characters other than newline, so that users' text can't drive a terminal,
 // and bytes that are not UTF-8, which a protobuf string may not hold.

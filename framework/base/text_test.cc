@@ -1,6 +1,7 @@
 #include "optest/base/text.h"
 
 #include "optest/base/parallel.h"
+#include "optest/base/quoting.h"
 #include "optest/testing/expect.h"
 
 namespace optest::testing {

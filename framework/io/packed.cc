@@ -4,7 +4,9 @@
 #include <cstring>
 
 #include "optest/base/error.h"
+#include "optest/base/quoting.h"
 #include "optest/base/text.h"
+#include "optest/tensor/limits.h"
 
 namespace optest {
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "optest/base/error.h"
+#include "optest/base/quoting.h"
 #include "optest/base/text.h"
 #include "optest/io/packed.h"
 

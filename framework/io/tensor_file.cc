@@ -4,10 +4,12 @@
 #include <vector>
 
 #include "optest/base/error.h"
+#include "optest/base/quoting.h"
 #include "optest/base/text.h"
 #include "optest/io/hdf5.h"
 #include "optest/io/numpy.h"
 #include "optest/io/packed.h"
+#include "optest/io/reading.h"
 #include "optest/io/safetensors.h"
 #include "optest/tensor/fractal.h"
 

@@ -6,6 +6,7 @@
 
 #include "optest/base/text.h"
 #include "optest/op/operator.h"
+#include "optest/tensor/limits.h"
 
 namespace optest {
 namespace {

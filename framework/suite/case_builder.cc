@@ -7,6 +7,7 @@
 #include "optest/op/registry.h"
 #include "optest/suite/golden.h"
 #include "optest/suite/readers.h"
+#include "optest/tensor/limits.h"
 
 namespace optest {
 namespace {

@@ -1,6 +1,7 @@
 // Numbers at the edges of what a case may say. Under the sanitizers, these show any overflow.
 
 #include "optest/suite/loader.h"
+#include "optest/tensor/limits.h"
 #include "optest/testing/expect.h"
 
 namespace optest::testing {

@@ -4,6 +4,7 @@
 
 #include "optest/base/text.h"
 #include "optest/io/hdf5.h"
+#include "optest/io/reading.h"
 #include "optest/op/registry.h"
 
 namespace optest {

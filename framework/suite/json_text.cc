@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "optest/base/error.h"
+#include "optest/base/quoting.h"
 #include "optest/base/text.h"
 #include "optest/suite/text_format.h"
 #include "optest/suite/tokens.h"

@@ -4,6 +4,7 @@
 #include <map>
 #include <unordered_map>
 
+#include "optest/base/quoting.h"
 #include "optest/base/text.h"
 #include "optest/suite/readers.h"
 

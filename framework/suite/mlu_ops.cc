@@ -4,11 +4,13 @@
 #include <map>
 
 #include "mlu_ops.pb.h"
+#include "optest/base/quoting.h"
 #include "optest/base/text.h"
 #include "optest/op/registry.h"
 #include "optest/suite/readers.h"
 #include "optest/suite/text_format.h"
 #include "optest/suite/tokens.h"
+#include "optest/tensor/limits.h"
 
 namespace optest {
 namespace {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 
+#include "optest/base/quoting.h"
 #include "optest/base/text.h"
 #include "optest/op/registry.h"
 #include "optest/suite/readers.h"

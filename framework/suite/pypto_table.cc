@@ -5,6 +5,7 @@
 
 #include "optest/base/text.h"
 #include "optest/io/csv.h"
+#include "optest/io/reading.h"
 #include "optest/suite/pypto_row.h"
 #include "optest/suite/readers.h"
 #include "optest/suite/tokens.h"

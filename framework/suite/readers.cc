@@ -4,6 +4,7 @@
 
 #include "optest/base/text.h"
 #include "optest/suite/outline.h"
+#include "optest/tensor/limits.h"
 
 namespace optest {
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "optest/base/quoting.h"
 #include "optest/base/text.h"
 #include "optest/suite/outline.h"
 #include "optest/suite/tokens.h"

@@ -7,6 +7,7 @@
 
 #include "optest/base/integers.h"
 #include "optest/tensor/dtype.h"
+#include "optest/tensor/limits.h"
 #include "optest/tensor/storage.h"
 
 namespace optest {

@@ -24,7 +24,7 @@ for target in "${targets[@]}"; do
   corpus=build/fuzz/corpus/$target log=build/fuzz/$target.log
   mkdir -p "$corpus" build/fuzz/found
   if OPTEST_FUZZ_TARGET=$target build/fuzz/bin/optest-fuzz -max_total_time="$seconds" \
-    -max_len=1024 -timeout=20 -use_value_profile=1 -dict=tools/fuzz/words.dict \
+    -max_len=1024 -timeout=20 -dict=tools/fuzz/words.dict \
     -artifact_prefix="build/fuzz/found/$target-" "$corpus" "tools/fuzz/inputs/$target" 2>"$log"; then
     echo "$target: nothing found. $(tail -n 1 "$log")"
   else

@@ -6,6 +6,7 @@
 #include "optest/base/text.h"
 #include "optest/io/numpy.h"
 #include "optest/io/packed.h"
+#include "optest/io/reading.h"
 #include "optest/io/safetensors.h"
 #include "optest/suite/inputs.h"
 #include "optest/suite/readers.h"

@@ -110,7 +110,7 @@ PAST_A_LIMIT = {
     "nesting": (lambda: write("a.prototxt", 'op_name: "a" ' + "x { " * 10**5), "limit of 32"),
     "nested lists": (lambda: write("a.prototxt", 'op_name: "a" x: ' + "[" * 10**6), "limit of 32"),
     "nested JSON": (lambda: write("a.json", '{"x": ' * 10**5), "limit of 32"),
-    "file size": (lambda: sparse("a.textproto", 2**30 + 1), "the limit for a text file is"),
+    "file size": (lambda: sparse("a.textproto", 2**28 + 1), "the limit for a text file is"),
     "cells": (lambda: write("Abs.csv", HEADER + "," * 9_000_000), "limit of 8000000 cells"),
     "one cell": (lambda: write("Abs.csv", HEADER + "[" * 10**6), "input_shape: "),
     "npy shape": (lambda: tensor("x.npy", npy_header((2**36,))), "needs 274877906944"),
