@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <fstream>
 #include <system_error>
+#include <utility>
 
 #include "optest/base/text.h"
 #include "optest/io/reading.h"
@@ -44,7 +45,7 @@ std::string read_bytes(const Path& path) { return std::string(map_file(path)->te
 std::string read_text(const Path& path) {
   std::error_code unknown;
   const uintmax_t size = std::filesystem::file_size(path, unknown);
-  if (!unknown && size > kMaxTextFileBytes) {
+  if (!unknown && std::cmp_greater(size, kMaxTextFileBytes)) {
     throw Error("{}: has {} bytes; the limit for a text file is {}", path.string(), size,
                 kMaxTextFileBytes);
   }

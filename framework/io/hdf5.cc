@@ -148,8 +148,9 @@ std::vector<std::string> Hdf5Reader::datasets() const {
   const auto lock = enter_library();
   Listing listing;
   const bool whole = H5Lvisit(*file_, H5_INDEX_NAME, H5_ITER_INC, list_link, &listing) >= 0;
-  if (listing.too_deep)
+  if (listing.too_deep) {
     throw Error("its groups nest deeper than the limit of {}", kMaxGroupNesting);
+  }
   if (!whole) throw Error("is {}", damaged_or_too_new());
   return listing.datasets;
 }

@@ -47,7 +47,7 @@ Dims counts_in(const nlohmann::json& entry, const char* key) {
   const auto is_count = [](const nlohmann::json& number) {
     return number.is_number_unsigned() && number.get<uint64_t>() <= INT64_MAX;
   };
-  if (!list.is_array() || !std::all_of(list.begin(), list.end(), is_count)) {
+  if (!list.is_array() || !std::ranges::all_of(list, is_count)) {
     throw Error("in its safetensors header, '{}' is not a list of counts", key);
   }
   return list.get<Dims>();

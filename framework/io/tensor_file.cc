@@ -69,7 +69,9 @@ LoadedTensor load_as(const TensorFile& file, const std::shared_ptr<Storage>& byt
 }  // namespace
 
 TensorFile TensorFile::parse(std::string_view text, const Path& folder) {
-  if (text.size() > 2 * PATH_MAX) throw Error("'{}' is too long for a path", shortened(text, 100));
+  if (text.size() > size_t{2} * PATH_MAX) {
+    throw Error("'{}' is too long for a path", shortened(text, 100));
+  }
   // The path may hold colons itself, so the longest start of the text that names a file wins.
   size_t end = text.size();
   std::error_code ignored;

@@ -177,8 +177,9 @@ void CaseBuilder::read_inputs(Case& test, bool from_golden) {
   pick_per_input(
       "data", message_.data(), count, [&](size_t i, const std::string& text, bool shared) {
         const bool data = op.parameter(i).dtypes.empty() || op.parameter(i).usually_data_type;
-        if ((data || !shared) && lowercase(text) != "usual")
+        if ((data || !shared) && lowercase(text) != "usual") {
           test.inputs[i].pattern = Pattern::parse(text);
+        }
       });
   pick_per_input("layout", message_.layout(), count, [&](size_t i, const std::string& text, bool) {
     test.inputs[i].placement.arrangement = kArrangementNames.parse(text);

@@ -94,8 +94,9 @@ class Rewriter : public Json::json_sax_t {
       open_.push_back({&schema_});
       return true;
     }
-    if (open_.size() > kMaxNesting)
+    if (std::ssize(open_) > kMaxNesting) {
       fail(fmt::format("nests deeper than the limit of {}", kMaxNesting));
+    }
     emit(" {");
     const FieldDescriptor* field = current().field;
     open_.push_back({field != nullptr ? field->message_type() : nullptr});

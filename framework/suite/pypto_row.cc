@@ -277,8 +277,9 @@ class RowReader {
     }
     const TensorSpec spec{parse_type(info["bias_dtype"]), parse_shape(info["bias_shape"])};
     CaseInput bias{.spec = spec};
-    if (info.contains("bias_range"))
+    if (info.contains("bias_range")) {
       bias.pattern = parse_range(row_, info["bias_range"], spec.dtype);
+    }
     return bias;
   }
 

@@ -94,8 +94,9 @@ std::string explain(const FirstError& error, const TextPiece& piece, const std::
 
 const protobuf::FieldDescriptor* find_field_loosely(const protobuf::Descriptor& type,
                                                     std::string_view name) {
-  if (const protobuf::FieldDescriptor* exact = type.FindFieldByName(std::string(name)))
+  if (const protobuf::FieldDescriptor* exact = type.FindFieldByName(std::string(name))) {
     return exact;
+  }
   const std::string wanted = loose_name(name);
   for (int i = 0; i < type.field_count(); ++i) {
     if (loose_name(type.field(i)->name()) == wanted) return type.field(i);
