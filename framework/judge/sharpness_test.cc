@@ -36,7 +36,7 @@ bool push_past_limit(const Call& call, const Tensor& output, const Dims& index, 
   }
   Doubles value{};
   element.read(0, value);
-  if (!(std::abs(value[0]) > 1e-3 && std::abs(value[0]) < 1e3)) return false;
+  if (std::isnan(value[0]) || std::abs(value[0]) <= 1e-3 || std::abs(value[0]) >= 1e3) return false;
   // The verdict on a wild value tells the element's reference and its limit.
   element.write(0, Doubles{above ? 6e4 : -6e4});
   const std::optional<Element> worst = judge(call, output, {}).worst;
