@@ -171,7 +171,8 @@ std::vector<TextPiece> split_blocks(std::string_view text) {
     i += token.size();
     if (token == "{" || token == "[") {
       ++depth;
-    } else if ((token == "}" || token == "]") && depth > 0 && --depth == 0) {
+    } else if ((token == "}" || token == "]") && depth > 0) {
+      if (--depth > 0) continue;
       if (text.substr(i, 1) == "," || text.substr(i, 1) == ";") ++i;
       cut(i);
     } else if (token == "\n" && text.substr(i).starts_with("case {") &&
