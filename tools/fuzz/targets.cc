@@ -3,11 +3,13 @@
 #include <cstring>
 #include <stdexcept>
 
+#include "optest/backend/session.h"
 #include "optest/base/text.h"
 #include "optest/io/numpy.h"
 #include "optest/io/packed.h"
 #include "optest/io/reading.h"
 #include "optest/io/safetensors.h"
+#include "optest/report/journal.h"
 #include "optest/suite/inputs.h"
 #include "optest/suite/readers.h"
 
@@ -78,6 +80,18 @@ void read_as(const char* file_name, std::string_view bytes) {
   }
 }
 
+void journal(std::string_view bytes) {
+  const std::optional<pb::Report> report = parse_journal(bytes);
+  if (!report) throw Error("no journal");
+  require(!report->complete(), "a journal passes for a whole report");
+}
+
+void reply(std::string_view bytes) {
+  const std::optional<Answer> answer = parse_reply(bytes);
+  if (!answer) throw Error("no reply");
+  answer->text();
+}
+
 }  // namespace
 
 const std::map<std::string, Target>& targets() {
@@ -86,6 +100,8 @@ const std::map<std::string, Target>& targets() {
       {"npz", npz},
       {"safetensors", safetensors},
       {"pattern", pattern},
+      {"journal", journal},
+      {"reply", reply},
       {"table", [](std::string_view bytes) { read_as("Add.csv", bytes); }},
       {"case_text", [](std::string_view bytes) { read_as("cases.textproto", bytes); }},
       {"case_json", [](std::string_view bytes) { read_as("cases.json", bytes); }},
