@@ -72,8 +72,9 @@ std::unique_ptr<Session> start_python(const std::string& task, const std::string
                          {"device", options.device.value_or(-1)},
                          {"sources", package_sources()}};
   try {
-    return std::make_unique<Session>(std::vector<std::string>{interpreter, "-u", "-c", kBootstrap},
-                                     greeting, options.timeout_seconds);
+    return std::make_unique<Session>(
+        std::vector<std::string>{interpreter, "-X", "utf8", "-u", "-c", kBootstrap}, greeting,
+        options.timeout_seconds);
   } catch (const Error& error) {
     if (std::string_view(error.what()).find(interpreter) == std::string_view::npos) throw;
     throw Error(

@@ -31,6 +31,11 @@ HWY_INLINE bool any_bits(Vector v, int64_t bits) {
       hn::Eq(hn::And(hn::BitCast(kIntegers, v), hn::Set(kIntegers, bits)), hn::Zero(kIntegers)));
 }
 
+// What DIFF3 divides an error by.
+HWY_INLINE Vector scale_of(Vector magnitude, Vector small) {
+  return hn::IfThenElse(hn::Lt(magnitude, small), splat(1), hn::Add(magnitude, splat(1e-9)));
+}
+
 enum class Mode : uint8_t { kPlain, kCorrectlyRounded, kWithBias };
 
 template <Mode Kind, bool HasSlack>
@@ -41,11 +46,13 @@ bool scan(const Limit& limit, const double* got, const double* expected, const d
   const Vector least_binade = splat(least_normal);
   const Vector exponent_bits = splat(std::numeric_limits<double>::infinity());
   const Vector small = splat(format.bytes == 2 ? 1e-4 : 1e-6);
+  const Vector relative_record = splat(state.sums.max_relative);
   const double per_binade = power_of_two(format.fraction_bits);
   const Vector zero = hn::Zero(kDoubles);
   Vector error_sum = zero, reference_sum = zero, error_squares = zero, reference_squares = zero;
   Vector ulp_sum = zero, bias_sum = zero, bias_count = zero, unlike_bits = zero, slack_sum = zero;
-  Vector max_error = zero, max_relative = zero, max_ulps = zero, max_excess = zero;
+  Vector max_error = zero, relative_excess = zero, any_small = zero, max_ulps = zero,
+         max_excess = zero;
 
   for (int64_t i = 0; i < count; i += kLanes) {
     const Vector y = hn::LoadU(kDoubles, got + i);
@@ -65,9 +72,10 @@ bool scan(const Limit& limit, const double* got, const double* expected, const d
     ulp_sum = hn::Add(ulp_sum, ulps);
     max_error = hn::Max(max_error, error);
     max_ulps = hn::Max(max_ulps, ulps);
-    max_relative =
-        hn::Max(max_relative, hn::Div(error, hn::IfThenElse(hn::Lt(magnitude, small), splat(1),
-                                                            hn::Add(magnitude, splat(1e-9)))));
+    // Dividing would take as long as all the rest, so it waits until a record is known to fall.
+    relative_excess =
+        hn::Max(relative_excess, hn::NegMulAdd(scale_of(magnitude, small), relative_record, error));
+    any_small = hn::Or(any_small, hn::VecFromMask(kDoubles, hn::Lt(magnitude, small)));
 
     Vector extra = zero;
     if constexpr (HasSlack) {
@@ -93,6 +101,12 @@ bool scan(const Limit& limit, const double* got, const double* expected, const d
     }
   }
 
+  Vector max_relative = relative_record;
+  for (int64_t i = greatest(relative_excess) > 0 ? 0 : count; i < count; i += kLanes) {
+    const Vector r = hn::LoadU(kDoubles, expected + i);
+    max_relative = hn::Max(max_relative, hn::Div(hn::Abs(hn::Sub(hn::LoadU(kDoubles, got + i), r)),
+                                                 scale_of(hn::Abs(r), small)));
+  }
   const ErrorSums sums{count,
                        sum(error_sum),
                        sum(reference_sum),
@@ -114,12 +128,13 @@ bool scan(const Limit& limit, const double* got, const double* expected, const d
                            ? any_bits(unlike_bits, -1)
                            : limit.signed_zero && any_bits(unlike_bits, INT64_MIN);
   // A flushed zero may be within its limit, and must still be counted as flushed.
-  const bool may_have_flushed = limit.may_flush && sums.max_ulps > 0.5 && [&] {
-    Vector least = least_binade;
-    for (int64_t i = 0; i < count; i += kLanes)
-      least = hn::Min(least, hn::Abs(hn::LoadU(kDoubles, got + i)));
-    return hn::GetLane(hn::MinOfLanes(kDoubles, least)) == 0;
-  }();
+  const bool may_have_flushed =
+      limit.may_flush && sums.max_ulps > 0.5 && any_bits(any_small, -1) && [&] {
+        Vector least = least_binade;
+        for (int64_t i = 0; i < count; i += kLanes)
+          least = hn::Min(least, hn::Abs(hn::LoadU(kDoubles, got + i)));
+        return hn::GetLane(hn::MinOfLanes(kDoubles, least)) == 0;
+      }();
   if (!ordinary || !within || spoiled || may_have_flushed) return false;
   state.sums.merge(sums);
   return true;

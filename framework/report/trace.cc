@@ -4,26 +4,15 @@
 #include <iterator>
 #include <set>
 
+#include "optest/base/quoting.h"
+
 namespace optest {
-namespace {
-
-// Case names hold no control characters.
-std::string json_string(const std::string& text) {
-  std::string quoted = "\"";
-  for (const char c : text) {
-    if (c == '"' || c == '\\') quoted += '\\';
-    quoted += c;
-  }
-  return quoted + '"';
-}
-
-}  // namespace
 
 void Trace::add(const std::string& case_name, const ModelledRun& run) {
   const int process = ++cases_;
   const auto out = std::back_inserter(events_);
   fmt::format_to(out, R"({}{{"ph":"M","name":"process_name","pid":{},"args":{{"name":{}}}}})",
-                 process > 1 ? ",\n" : "", process, json_string(case_name + " (modelled)"));
+                 process > 1 ? ",\n" : "", process, double_quote(case_name + " (modelled)"));
   std::set<size_t> threads;
   for (const npu::TraceSpan& span : run.trace) {
     const bool cube = span.unit == npu::Unit::kCube;

@@ -15,17 +15,6 @@ namespace {
 constexpr int kMaxTags = 256;
 constexpr int kMaxValues = 4'000'000;
 
-bool has_attribute(const Operator& op, std::string_view name) {
-  return std::ranges::count(op.attributes, name, &AttributeSpec::name) > 0;
-}
-
-// The type of an input that the case gives no type of its own.
-DType usual_type(const Operator& op, size_t input, DType data_type) {
-  const Parameter& parameter = op.parameter(input);
-  return parameter.dtypes.empty() || parameter.usually_data_type ? data_type
-                                                                 : parameter.dtypes.front();
-}
-
 void require_few_values(const pb::Operand& operand, const Place& place) {
   if (operand.values_size() <= kMaxValues) return;
   place.fail("values", 0, fmt::format("are more than the limit of {}; use a file", kMaxValues));
@@ -129,7 +118,7 @@ void CaseBuilder::read_attributes(Case& test) {
 void CaseBuilder::read_generator(Case& test) {
   pick(place_, "dtype", message_.dtype(),
        [&](const std::string& text) { test.attributes["dtype"] = name_of(parse_dtype(text)); });
-  if (has_attribute(*test.op, "dtype")) test.attributes.try_emplace("dtype", "float32");
+  if (test.op->has_attribute("dtype")) test.attributes.try_emplace("dtype", "float32");
   pick(place_, "shape", message_.shape(), [&](const std::string& text) {
     test.attributes[test.op->attribute("shape").name] = shape_text(parse_shape(text));
   });
@@ -190,10 +179,10 @@ void CaseBuilder::read_inputs(Case& test, bool from_golden) {
     const int index = static_cast<int>(i);
     const bool detailed = index < message_.input_size();
     const Place place = detailed ? place_.child("input", index) : place_;
-    if (message_.dtype_size() > 0 && !dtypes[i]) dtypes[i] = usual_type(op, i, data_type);
+    if (message_.dtype_size() > 0 && !dtypes[i]) dtypes[i] = op.usual_type(i, data_type);
     if (detailed) read_input(message_.input(index), place, input, shapes[i], dtypes[i]);
     if (const std::optional<Dims>& shape = shapes[i]) {
-      input.spec = {dtypes[i].value_or(usual_type(op, i, data_type)), *shape};
+      input.spec = {dtypes[i].value_or(op.usual_type(i, data_type)), *shape};
     }
     if (!input.spec) {
       if (!left_out[i] && !from_golden) place.fail("shape", 0, "is missing");

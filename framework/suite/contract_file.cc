@@ -1,5 +1,7 @@
 #include "optest/suite/contract_file.h"
 
+#include <google/protobuf/stubs/logging.h>
+
 #include <cmath>
 
 #include "contract.pb.h"
@@ -90,7 +92,7 @@ Restriction restriction_from(const pb::Support& clause, const Place& place) {
 Contract read_contract(const pb::Contract& message, const Place& place, const std::string& name) {
   place.require_known_version(message.format_version());
   const std::optional<Contract> preset =
-      Contract::preset(message.preset().empty() ? "default" : lowercase(message.preset()));
+      Contract::preset(message.preset().empty() ? "default" : lowercase(trim(message.preset())));
   if (!preset) {
     place.fail("preset", 0, unknown_name("preset", message.preset(), Contract::preset_names()));
   }
@@ -112,6 +114,7 @@ Contract read_contract(const pb::Contract& message, const Place& place, const st
     if (clause.case_().empty()) at.fail("case", 0, "is missing");
     contract.known_failures.push_back({clause.case_(), reason_of(clause, at)});
   }
+  const google::protobuf::LogSilencer quiet;  // about a reason that is not UTF-8
   contract.digest = fmt::format("{:016x}", stable_hash(message.SerializeAsString()));
   return contract;
 }

@@ -31,13 +31,13 @@ HWY_INLINE Vector power_of_two(Vector shifted) {
 }
 
 // Enough independent chains of multiplications to keep the units busy.
-constexpr size_t kChains = 4;
+constexpr size_t kChains = 8;
 constexpr size_t kGroup = kChains * kLanes;
 using Group = std::array<Vector, kChains>;
 
 template <class Step>
 HWY_INLINE void for_each_chain(Step step) {
-#pragma GCC unroll 4
+#pragma GCC unroll 8
   for (size_t i = 0; i < kChains; ++i) step(i);
 }
 

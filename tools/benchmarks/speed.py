@@ -22,7 +22,7 @@ import torch
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
 PROGRAM = BUILD / "bin/run-op-test"
-ROUNDS = 9
+ROUNDS = 7
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ def in_turns(*timers: Timer, rounds: int = ROUNDS) -> list[float]:
     for _ in range(rounds):
         for timer, seconds in zip(timers, samples, strict=True):
             seconds.append(timer())
-            time.sleep(0.1)  # for that side's threads to stop spinning
+            time.sleep(0.3)  # for that side's threads to stop spinning
     return [statistics.median(seconds) for seconds in samples]
 
 

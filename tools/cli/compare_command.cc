@@ -1,5 +1,6 @@
 #include <cstdio>
 
+#include "optest/base/quoting.h"
 #include "optest/base/text.h"
 #include "optest/op/registry.h"
 #include "optest/report/report_file.h"
@@ -36,11 +37,8 @@ Path save_case(const std::string& wanted, const Case& test, const Call& call) {
   if (file.extension() != ".textproto") file += ".textproto";
   const Path golden = Path(file).replace_extension(".h5");
   write_golden(golden, call, test.attributes, compute_golden(call));
-  std::string quoted;
-  for (const char c : golden.filename().string()) {
-    quoted += c == '"' || c == '\\' ? std::string{'\\', c} : std::string{c};
-  }
-  write_file(file, fmt::format("case {{ golden: \"{}\" }}\n", quoted));
+  write_file(file,
+             fmt::format("case {{ golden: {} }}\n", double_quote(golden.filename().string())));
   return file;
 }
 

@@ -54,9 +54,7 @@ def test_export_and_its_way_back(cli, cases):
     assert cli(FOLDER, "--backend", f"files:{board}").totals == (2, 0, 0)
 
 
-def test_python_kernels(cli, cases, request):
-    if request.node.callspec.id == "ASCII":
-        request.applymarker(pytest.mark.xfail(strict=True, reason="the worker can't encode it"))
+def test_python_kernels(cli, cases):
     kernels = write(FOLDER / "核 1.py", "def relu(x):\n    print('größe')\n    return x.clip(0)")
     run = cli(cases, "--backend", f"python:{kernels}")
     assert run.code == 0, run.out + run.err
