@@ -114,9 +114,12 @@ std::string bug_text(const Bug& bug) {
   }
   std::string text = fmt::format("FAIL {} ({}): {}", example.op(), join(types, ", "),
                                  cases_text(bug.results.size()));
+  // Beside a wrong output, what was printed is mostly warnings. The report and the replay have it.
+  const std::string message = example.message().substr(
+      0, example.has_accuracy() ? example.message().find("\nit printed:") : std::string::npos);
   for (const pb::Finding& finding : example.diagnosis())
     text += indented(finding_text(finding), "  ");
-  text += indented("for example " + example.name(), "  ") + indented(example.message(), "    ");
+  text += indented("for example " + example.name(), "  ") + indented(message, "    ");
   if (!bug.smallest.empty()) text += indented("smallest failing case: " + bug.smallest, "  ");
   if (!bug.unsaved.empty()) text += indented("no case was saved: " + bug.unsaved, "  ");
   return printable(text + indented("replay: " + example.replay(), "  "));

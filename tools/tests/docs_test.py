@@ -47,6 +47,22 @@ def test_links_lead_somewhere():
             assert (page.parent / target).exists(), f"{page.name}: {target}"
 
 
+def test_the_readme_finds_a_bug_and_gates_the_mended_kernel(cli):
+    (kernel,) = blocks("README.md", "python")
+    _, finding, keeping = blocks("README.md", "sh")
+    write("kernels.py", kernel)
+    run = cli(*finding.split()[1:])
+    assert set(blocks("README.md", "text")[1].splitlines()) - {"..."} <= set(run.out.splitlines())
+    write("kernels.py", kernel.replace("exp(x)", "exp(x - x.max(axis, keepdims=True))"))
+    for command in keeping.splitlines():
+        assert cli(*command.partition("#")[0].split()[1:]).code == 0, command
+    write("kernels.py", kernel)
+    assert [cli(*line.split("#")[0].split()[1:]).code for line in keeping.splitlines()[::2]] == [
+        1,
+        1,
+    ]
+
+
 def test_the_example_of_check_shows_real_output(cli):
     page = "docs/check.md"
     write("kernels.py", blocks(page, "python")[0])
