@@ -24,8 +24,9 @@ Number shortest(DType dtype, double value) {
 Pattern as_pattern(const Tensor& tensor) {
   std::vector<Number> values;
   if (is_float(tensor.dtype())) {
-    for (const double value : tensor.to_doubles())
+    for (const double value : tensor.to_doubles()) {
       values.push_back(shortest(tensor.dtype(), value));
+    }
   } else {
     for (const int64_t bits : tensor.to_integers()) {
       values.push_back(tensor.dtype() == DType::kUInt64 ? Number(static_cast<uint64_t>(bits))
@@ -36,8 +37,9 @@ Pattern as_pattern(const Tensor& tensor) {
 }
 
 void write_placement(const Placement& placement, pb::Operand& operand) {
-  if (placement.arrangement != Arrangement::kDense)
+  if (placement.arrangement != Arrangement::kDense) {
     operand.add_layout(std::string(kArrangementNames[placement.arrangement]));
+  }
   if (placement.strides) operand.add_strides(list_text(*placement.strides));
   if (placement.offset != 0) operand.add_offset(placement.offset);
 }
@@ -58,8 +60,9 @@ class Writer {
       if (input.spec) write_input(input, *input.spec, operand);
     }
     if (!shapes.empty()) message.add_shape(join(shapes, ", "));
-    for (const auto& [name, value] : test.attributes)
+    for (const auto& [name, value] : test.attributes) {
       message.add_attr(fmt::format("{}={}", name, value));
+    }
     if (test.output.text() != "dense") write_placement(test.output, *message.mutable_output());
     if (test.in_place) message.add_in_place(true);
     if (!test.tiling.tile.empty()) message.add_tile(shape_text(test.tiling.tile));

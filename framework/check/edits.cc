@@ -20,8 +20,9 @@ std::vector<Dims> shapes_of(const Case& test) {
   for (const CaseInput& input : test.inputs) {
     if (input.spec) shapes.push_back(input.spec->shape);
   }
-  if (const auto shape = test.attributes.find("shape"); shape != test.attributes.end())
+  if (const auto shape = test.attributes.find("shape"); shape != test.attributes.end()) {
     shapes.push_back(parse_dims(shape->second));
+  }
   return shapes;
 }
 
@@ -61,8 +62,9 @@ Case with_stored_data(Case test, uint64_t seed) {
 
 Edited with_usual_data(const Case& test) {
   if (std::ranges::none_of(test.inputs,
-                           [](const CaseInput& input) { return input.pattern.has_value(); }))
+                           [](const CaseInput& input) { return input.pattern.has_value(); })) {
     return {};
+  }
   Case edited = test;
   for (CaseInput& input : edited.inputs) input = {input.spec, input.placement};
   return edited;
@@ -89,8 +91,9 @@ Edited aligned(const Case& test) {
 Edited with_plain_attribute(const Case& test, const std::string& name, const Case& plain) {
   Case edited = test;
   edited.attributes.erase(name);
-  if (const auto usual = plain.attributes.find(name); usual != plain.attributes.end())
+  if (const auto usual = plain.attributes.find(name); usual != plain.attributes.end()) {
     edited.attributes.insert(*usual);
+  }
   return edited.attributes == test.attributes ? std::nullopt : Edited(edited);
 }
 
@@ -140,8 +143,9 @@ Dims extents_of(const Case& test) {
   Dims extents;
   for (const Dims& shape : shapes_of(test)) {
     for (size_t axis = shape.size(); axis-- > 0;) {
-      if (shape[axis] > 0 && std::ranges::count(extents, shape[axis]) == 0)
+      if (shape[axis] > 0 && std::ranges::count(extents, shape[axis]) == 0) {
         extents.push_back(shape[axis]);
+      }
     }
   }
   return extents;
@@ -186,8 +190,9 @@ Edited resized(const Case& test, int64_t extent, int64_t length, int64_t first,
   for (auto& [name, value] : edited.attributes) {
     // A small number in another list is more likely an axis or a step than this extent.
     const bool holds_extents = name == "shape" || std::cmp_greater(extent, kMaxRank);
-    if (test.op->attribute(name).kind != AttributeKind::kInts || !holds_extents || only_axis)
+    if (test.op->attribute(name).kind != AttributeKind::kInts || !holds_extents || only_axis) {
       continue;
+    }
     Dims entries = parse_dims(value);
     std::ranges::replace(entries, extent, length);
     if (!entries.empty()) value = name == "shape" ? shape_text(entries) : list_text(entries);

@@ -29,9 +29,10 @@ Edited rounded_up(const Case& test, std::optional<size_t> which, int64_t tile, i
   if (which) extents = {extents[*which]};
   std::ranges::sort(extents, std::greater<>());
   for (const int64_t extent : extents) {
-    if (edited)
+    if (edited) {
       edited = resized(*edited, extent,
                        (extent % tile == 0 ? extent : odd_multiple(extent, tile)) + more);
+    }
   }
   return edited;
 }
@@ -50,8 +51,9 @@ bool examine_tail(Lab& lab, Investigation& found, std::optional<size_t> which) {
     // A longer sum may pass just because its errors are thinner, so a ragged one must still fail.
     const bool sums = test.op->family != "elementwise";
     if (sums && !lab.fails(rounded_up(test, which, tile, which ? extents[*which] % tile : 1)) &&
-        !lab.fails(rounded_up(test, which, tile, 2 * tile - 1)))
+        !lab.fails(rounded_up(test, which, tile, 2 * tile - 1))) {
       return false;
+    }
     const std::string evidence =
         which ? fmt::format("it fails at a length of {}, and passes at {}", extents[*which],
                             odd_multiple(extents[*which], tile))
@@ -77,8 +79,9 @@ bool examine_whole_tiles(Lab& lab, Investigation& found) {
     return rounded_up(with_stored_data(other, seed), std::nullopt, 1, 1);
   };
   if (std::ranges::none_of(extents, [](int64_t n) { return n % 16 == 0; }) ||
-      !lab.passes(ragged(found.subject)))
+      !lab.passes(ragged(found.subject))) {
     return false;
+  }
   add_cause(found,
             {Symptom::kLastTile, "only where the last tile is full",
              "it passes with every extent longer by 1"},
@@ -159,8 +162,9 @@ void examine_shape(Lab& lab, Investigation& found) {
   for (size_t which = 0; which < count; ++which) {
     if (examine_tail(lab, found, which)) return;
   }
-  if ((count > 1 && examine_tail(lab, found, std::nullopt)) || examine_whole_tiles(lab, found))
+  if ((count > 1 && examine_tail(lab, found, std::nullopt)) || examine_whole_tiles(lab, found)) {
     return;
+  }
   examine_size(lab, found);
 }
 

@@ -48,11 +48,13 @@ bool examine_history(Lab& lab, Investigation& found, const std::vector<const Cas
   lab.restart(test);
   if (!lab.passes(test)) return false;
   std::vector<std::vector<const Case*>> histories = {{&test}};
-  if (!earlier.empty())
+  if (!earlier.empty()) {
     histories.insert(histories.end(), {{earlier.back()}, {earlier.front()}, earlier});
+  }
   for (std::vector<const Case*>& history : histories) {
     // Twice, so that a kernel that fails at random is not taken for one that keeps state.
-    if (!fails_after(lab, history, test) || !fails_after(lab, history, test)) continue;
+    if (!fails_after(lab, history, test)) continue;
+    if (!fails_after(lab, history, test)) continue;
     lab.restart(test);
     if (!lab.passes(test)) return false;
     shorten(lab, history, test);
@@ -104,8 +106,9 @@ bool examine_state(Lab& lab, Investigation& found, const std::vector<const Case*
   int runs = 1;
   bool varies = false;
   const auto repeat = [&](int most) {
-    for (; runs < most && !varies; ++runs)
+    for (; runs < most && !varies; ++runs) {
       varies = differ(lab.poison == 0 ? first : second, lab.run(test, {lab.poison}));
+    }
   };
   repeat(kRepeats);
   if (earlier != nullptr && examine_history(lab, found, *earlier)) return false;

@@ -15,17 +15,19 @@ namespace {
 Case case_of(const Probe& probe, const Probes& probes, const AttributeTexts& fixed) {
   const Operator& op = probes.op;
   Case test{.label = probe.label, .op = &op, .attributes = probe.attributes};
-  if (op.inputs.empty() && op.has_attribute("dtype"))
+  if (op.inputs.empty() && op.has_attribute("dtype")) {
     test.attributes["dtype"] = name_of(probes.dtype);
+  }
   for (const auto& [name, value] : fixed) {
     if (op.has_attribute(name)) test.attributes[name] = value;
   }
   for (size_t i = 0; i < probe.inputs.size(); ++i) {
     const auto& [shape, data, dtype] = probe.inputs[i];
     CaseInput& input = test.inputs.emplace_back();
-    if (shape)
+    if (shape) {
       input = {.spec = TensorSpec{dtype.value_or(op.usual_type(i, probes.dtype)), *shape},
                .pattern = data};
+    }
   }
   return test;
 }
@@ -33,8 +35,9 @@ Case case_of(const Probe& probe, const Probes& probes, const AttributeTexts& fix
 // Calls `change` on each shape that the case states, with whether it is an optional input's.
 void change_shapes(Case& test, const std::function<void(Dims&, bool optional)>& change) {
   for (size_t i = 0; i < test.inputs.size(); ++i) {
-    if (std::optional<TensorSpec>& spec = test.inputs[i].spec)
+    if (std::optional<TensorSpec>& spec = test.inputs[i].spec) {
       change(spec->shape, test.op->parameter(i).optional);
+    }
   }
   if (const auto entry = test.attributes.find("shape"); entry != test.attributes.end()) {
     Dims shape = parse_dims(entry->second);
@@ -51,8 +54,9 @@ void round_up_last_extents(Case& test, int64_t multiple) {
   });
   change_shapes(test, [&](Dims& shape, bool) {
     for (int64_t& extent : shape) {
-      if (last.contains(extent) && (extent > 1 || &extent == &shape.back()))
+      if (last.contains(extent) && (extent > 1 || &extent == &shape.back())) {
         extent = round_up(extent, multiple);
+      }
     }
   });
 }
@@ -63,8 +67,9 @@ void move_to_nearest_rank(Case& test, const std::vector<size_t>& ranks) {
     if (optional) return;
     const size_t rank = std::ranges::min(
         ranks, {}, [&](size_t r) { return r >= shape.size() ? r - shape.size() : 100 - r; });
-    while (shape.size() < rank)
+    while (shape.size() < rank) {
       shape.insert(shape.begin(), shape.size() >= 2 && element_count(shape) < 20'000 ? 2 : 1);
+    }
     while (shape.size() > std::max<size_t>(rank, 1)) {
       shape[1] *= shape[0];
       shape.erase(shape.begin());
@@ -82,12 +87,14 @@ class Generator {
     probes.deep = generation_.deep;
     probes.huge = generation_.huge;
     probes.tiles = generation_.tiles;
-    if (generation_.alignment > size_of(dtype_))
+    if (generation_.alignment > size_of(dtype_)) {
       probes.tiles.push_back(generation_.alignment / size_of(dtype_));
+    }
     (op_.probes ? op_.probes : probe_alike_inputs)(probes);
     if (!probes.list().empty() &&
-        is_lacking(case_of(probes.list().front(), probes, generation_.attributes)))
+        is_lacking(case_of(probes.list().front(), probes, generation_.attributes))) {
       return {};
+    }
     for (const Probe& probe : probes.list()) {
       Case test = case_of(probe, probes, generation_.attributes);
       if (!fit(test)) continue;
@@ -166,10 +173,12 @@ class Generator {
     std::vector<Placement> all = {{kTransposed}, {kStepped},    {kPadded},
                                   {kRepeated},   {.offset = 1}, {.offset = 3}};
     if (generation_.negative_strides) all.push_back({kReversed});
-    if (const int64_t width = generation_.alignment / size_of(dtype_); width > 2)
+    if (const int64_t width = generation_.alignment / size_of(dtype_); width > 2) {
       all.push_back({.offset = width / 2});
-    if (generation_.deep)
+    }
+    if (generation_.deep) {
       all.insert(all.end(), {{.arrangement = kTransposed, .offset = 5}, {.offset = 8}});
+    }
     return all;
   }
 
@@ -179,11 +188,13 @@ class Generator {
       const auto place = [&](Case& changed, size_t i) {
         // A stride of 0 repeats values, which the operator may forbid in such an input.
         const bool constrained = op_.check_values && !op_.parameter(i).dtypes.empty();
-        if (changed.inputs[i].spec && !(repeats && constrained))
+        if (changed.inputs[i].spec && !(repeats && constrained)) {
           changed.inputs[i].placement = placement;
+        }
       };
-      for (size_t i = 0; i < test.inputs.size(); ++i)
+      for (size_t i = 0; i < test.inputs.size(); ++i) {
         keep_changed(test, [&](Case& changed) { place(changed, i); });
+      }
       keep_changed(test, [&](Case& changed) {
         for (size_t i = 0; i < test.inputs.size(); ++i) place(changed, i);
       });
@@ -200,8 +211,9 @@ class Generator {
     // For the kernels that heed them.
     keep_changed(test, [](Case& changed) { changed.tiling.cores = 3; });
     if (op_.law && checked_signature(test).output.rank() == 2) {
-      for (const Dims& tile : {Dims{1, 40}, Dims{7, 24}})
+      for (const Dims& tile : {Dims{1, 40}, Dims{7, 24}}) {
         keep_changed(test, [&](Case& changed) { changed.tiling.tile = tile; });
+      }
     }
   }
 

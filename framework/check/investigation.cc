@@ -14,8 +14,9 @@ namespace {
 bool is_needed(Lab& lab, Investigation& found, const Edit& edit) {
   const Edited edited = edit(found.subject);
   const Lab::Answer answer = lab.ask(edited);
-  if (edited && answer == Lab::Answer::kFails)
+  if (edited && answer == Lab::Answer::kFails) {
     found.subject = with_stored_data(*edited, lab.seed());
+  }
   return answer == Lab::Answer::kPasses;
 }
 
@@ -26,9 +27,10 @@ std::string placements_text(const Case& test,
   for (size_t i = 0; i <= test.inputs.size(); ++i) {
     const bool output = i == test.inputs.size();
     const std::string text = unusual(output ? test.output : test.inputs[i].placement);
-    if (!text.empty())
+    if (!text.empty()) {
       parts.push_back(
           fmt::format("{} is {}", output ? "the output" : test.op->input_name(i), text));
+    }
   }
   return join(parts, " and ");
 }
@@ -46,12 +48,13 @@ void examine_placement(Lab& lab, Investigation& found) {
         found,
         {Symptom::kStrided, "only when strided: an operand is taken to be contiguous",
          fmt::format("it fails where {}, and passes on a dense copy", which),
-         fmt::format("supports {{ op: \"{}\" dense_only: true reason: \"...\" }}", test.op->name)},
+         fmt::format(R"(supports {{ op: "{}" dense_only: true reason: "..." }})", test.op->name)},
         made_dense);
   }
-  if (in_place)
+  if (in_place) {
     add_cause(found, {Symptom::kInPlace, "only in place", "it passes with an output of its own"},
               out_of_place);
+  }
   if (is_needed(lab, found, aligned)) {
     const std::string which = placements_text(test, [](const Placement& placement) {
       return placement.offset == 0
@@ -93,8 +96,9 @@ std::string data_text(const Case& test) {
 void examine_values(Lab& lab, Investigation& found) {
   if (!is_needed(lab, found, with_usual_data)) return;
   for (const ValueClass& kind : value_classes()) {
-    if (!is_needed(lab, found, [&](const Case& test) { return without_values(test, kind); }))
+    if (!is_needed(lab, found, [&](const Case& test) { return without_values(test, kind); })) {
       continue;
+    }
     // One mistake usually spoils NaN and infinity alike, or both zeros and subnormals.
     const auto cure = [seed = lab.seed(), symptom = kind.symptom](const Case& other) {
       const auto is_finite = [](Symptom s) {
@@ -103,8 +107,9 @@ void examine_values(Lab& lab, Investigation& found) {
       Edited cured;
       for (const ValueClass& akin : value_classes()) {
         if (is_finite(akin.symptom) != is_finite(symptom)) continue;
-        if (Edited next = without_values(cured ? *cured : with_stored_data(other, seed), akin))
+        if (Edited next = without_values(cured ? *cured : with_stored_data(other, seed), akin)) {
           cured = std::move(next);
+        }
       }
       return cured;
     };
@@ -141,8 +146,9 @@ void examine_attributes(Lab& lab, Investigation& found, const Case& plain) {
 }  // namespace
 
 void add_cause(Investigation& found, Finding finding, Edit cure) {
-  if (!found.cure || found.findings.empty() || finding.symptom < found.findings.front().symptom)
+  if (!found.cure || found.findings.empty() || finding.symptom < found.findings.front().symptom) {
     found.cure = std::move(cure);
+  }
   add_findings(found.findings, {std::move(finding)});
 }
 
@@ -167,14 +173,16 @@ Investigation investigate(Lab& lab, const Case& failed, const Findings& seen, co
     std::erase_if(from, [&](const Finding& finding) { return finding.symptom == symptom; });
   };
   // A kernel that matches our stream in the plainest case does not just have another.
-  if (has_symptom(shown, Symptom::kOtherStream) && lab.passes(plain))
+  if (has_symptom(shown, Symptom::kOtherStream) && lab.passes(plain)) {
     drop(shown, Symptom::kOtherStream);
+  }
   // Where the data or the size is the cause, the place of the errors follows from it.
   for (const Symptom cause : {Symptom::kNan, Symptom::kInfinity, Symptom::kSubnormal,
                               Symptom::kZero, Symptom::kData, Symptom::kSize}) {
     if (!has_symptom(found.findings, cause)) continue;
-    for (const Symptom place : {Symptom::kLastTile, Symptom::kOneCore, Symptom::kTileEdge})
+    for (const Symptom place : {Symptom::kLastTile, Symptom::kOneCore, Symptom::kTileEdge}) {
       drop(shown, place);
+    }
   }
   if (has_symptom(found.findings, Symptom::kOldOutput)) drop(shown, Symptom::kNeverWritten);
   if (has_symptom(shown, Symptom::kInterval)) drop(found.findings, Symptom::kData);

@@ -10,8 +10,9 @@ namespace optest {
 
 std::string manner_of(const pb::CaseResult& result) {
   const std::string& message = result.message();
-  if (result.has_accuracy())
+  if (result.has_accuracy()) {
     return message.find(kStrayWriteText) == std::string::npos ? "" : kStrayWriteText;
+  }
   // Such as "ValueError" or "the worker was killed by".
   return {message.begin(), std::ranges::find_if(message, [](unsigned char c) {
             return std::isalpha(c) == 0 && c != ' ';

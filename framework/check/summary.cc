@@ -18,8 +18,9 @@ std::string first_line(const std::string& text) { return text.substr(0, text.fin
 
 std::string indented(const std::string& text, const char* margin) {
   std::string lines = fmt::format("\n{}", margin);
-  for (const char c : trim(text))
+  for (const char c : trim(text)) {
     lines += c == '\n' ? fmt::format("\n{}", margin) : std::string(1, c);
+  }
   return lines;
 }
 
@@ -74,8 +75,9 @@ std::vector<std::string> skip_lines(const pb::Report& report) {
         result.message().starts_with(kKnown)) {
       known.push_back(first_line(result.message()).substr(kKnown.size()));
     }
-    if (result.status() == pb::PASSED && !result.message().empty())
+    if (result.status() == pb::PASSED && !result.message().empty()) {
       ++remarks[first_line(result.message())];
+    }
   }
   std::vector<std::string> lines;
   std::set<std::string> lacking;
@@ -89,19 +91,22 @@ std::vector<std::string> skip_lines(const pb::Report& report) {
       by_reason[reason].second.push_back(op);
     }
   }
+  lines.reserve(by_reason.size());
   for (const auto& [reason, where] : by_reason) {
     lines.push_back(fmt::format("SKIP {} of {}: {}", cases_text(where.first),
                                 join(where.second, ", "), reason));
   }
-  if (!lacking.empty())
+  if (!lacking.empty()) {
     lines.push_back("SKIP every case of " + join({lacking.begin(), lacking.end()}, ", "));
+  }
   // A known failure's glob may cover cases that pass, and is stale only once none of them fails.
   for (const auto& [remark, count] : remarks) {
     const auto still_fails = [&remark = remark](const std::string& reason) {
       return remark.find(reason) != std::string::npos;
     };
-    if (std::ranges::none_of(known, still_fails))
+    if (std::ranges::none_of(known, still_fails)) {
       lines.push_back(fmt::format("NOTE {}: {}", cases_text(count), remark));
+    }
   }
   return lines;
 }
@@ -117,8 +122,9 @@ std::string bug_text(const Bug& bug) {
   // Beside a wrong output, what was printed is mostly warnings. The report and the replay have it.
   const std::string message = example.message().substr(
       0, example.has_accuracy() ? example.message().find("\nit printed:") : std::string::npos);
-  for (const pb::Finding& finding : example.diagnosis())
+  for (const pb::Finding& finding : example.diagnosis()) {
     text += indented(finding_text(finding), "  ");
+  }
   text += indented("for example " + example.name(), "  ") + indented(message, "    ");
   if (!bug.smallest.empty()) text += indented("smallest failing case: " + bug.smallest, "  ");
   if (!bug.unsaved.empty()) text += indented("no case was saved: " + bug.unsaved, "  ");

@@ -77,8 +77,9 @@ std::vector<Case> sweep_cases(const Operator& op, DType dtype, const AttributeTe
                 op.signature_text());
   }
   const int64_t bits = 8 * size_of(dtype);
-  if (bits > 32 || dtype == DType::kBool)
+  if (bits > 32 || dtype == DType::kBool) {
     throw Error("sweep takes floats and integers of up to 32 bits, and not {}", name_of(dtype));
+  }
   const int64_t count = int64_t{1} << (is_float(dtype) ? format_of(dtype).fraction_bits
                                                        : std::min<int64_t>(bits - 1, 23));
   std::vector<Case> cases;
@@ -116,7 +117,8 @@ std::string sweep_table(const std::vector<Case>& cases, const pb::Report& report
     text += row_text(rows[first], rows[last]) + "\n";
   }
   std::erase_if(rows, [](const Row& row) { return row.share() == 0; });
-  std::ranges::stable_sort(rows, std::greater<>(), &Row::share);
+  std::ranges::sort(rows, {},
+                    [](const Row& row) { return std::pair(-row.share(), row.stretch.first); });
   if (!rows.empty()) text += "worst inputs:\n";
   for (size_t i = 0; i < std::min<size_t>(rows.size(), 5); ++i) {
     const pb::Element& worst = rows[i].accuracy().worst();

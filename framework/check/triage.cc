@@ -24,8 +24,9 @@ Findings stated_findings(const pb::CaseResult& result) {
   if (const size_t at = message.find(kStrayWriteText); at != std::string::npos) {
     return {{Symptom::kStrayWrite, "it writes out of bounds", line_from(at)}};
   }
-  if (message.starts_with("the kernel changed its input"))
+  if (message.starts_with("the kernel changed its input")) {
     return {{Symptom::kInputChanged, "it changes an input", line_from(0)}};
+  }
   for (const pb::Threshold& check : result.accuracy().thresholds()) {
     if (check.passed()) continue;
     if (check.metric() == "bias") {
@@ -38,8 +39,9 @@ Findings stated_findings(const pb::CaseResult& result) {
           {Symptom::kStatistics, "the numbers fail the test of " + check.metric(), check.source()}};
     }
   }
-  if (!result.has_accuracy())
+  if (!result.has_accuracy()) {
     return {{Symptom::kCrash, "the call gives no usable output", line_from(0)}};
+  }
   return {};
 }
 
@@ -90,8 +92,9 @@ class OperatorTriage {
     const std::chrono::duration<double> used = std::chrono::steady_clock::now() - start;
     const double left = std::max(options_.seconds - used.count(), 0.4 * options_.seconds);
     absorb_stragglers();
-    std::ranges::stable_sort(groups_, std::greater<>(),
-                             [](const Group& group) { return group.bug.results.size(); });
+    std::ranges::sort(groups_, {}, [](const Group& group) {
+      return std::pair(-std::ssize(group.bug.results), group.bug.results.front()->name());
+    });
     std::vector<Bug> bugs;
     for (Group& group : groups_) {
       lab_.allow(left / static_cast<double>(groups_.size()));
@@ -107,8 +110,9 @@ class OperatorTriage {
     if (!group.found) return false;
     const bool anywhere = !group.found->repeatable || !group.found->before.empty();
     if (anywhere ||
-        (group.spoiled_types.contains(result.dtype()) && manner_of(result) == group.manner))
+        (group.spoiled_types.contains(result.dtype()) && manner_of(result) == group.manner)) {
       return true;
+    }
     // Ordinary data cures any bug of values, so one that shows itself to be another stays apart.
     const std::optional<Symptom> own = key_of(findings_of(result));
     const bool special =
@@ -151,8 +155,9 @@ class OperatorTriage {
     for (size_t i = groups_.size(); i-- > 1;) {
       const auto first = std::ranges::find_if(
           groups_, [&](const Group& other) { return are_alike(groups_[i], other); });
-      if (first != groups_.begin() + static_cast<ptrdiff_t>(i))
+      if (first != groups_.begin() + static_cast<ptrdiff_t>(i)) {
         absorb(*first, groups_.begin() + static_cast<ptrdiff_t>(i));
+      }
     }
     const auto by_key = [&](std::optional<Symptom> key) {
       return std::ranges::find_if(
@@ -161,8 +166,9 @@ class OperatorTriage {
     const auto stragglers = by_key(std::nullopt);
     const auto of_values = by_key(Symptom::kInterval);
     if (stragglers == groups_.end() || of_values == groups_.end()) return;
-    if (stragglers->bug.results.size() < of_values->bug.results.size())
+    if (stragglers->bug.results.size() < of_values->bug.results.size()) {
       absorb(*of_values, stragglers);
+    }
   }
 
   void absorb(Group& group, std::vector<Group>::iterator other) {
@@ -194,8 +200,9 @@ class OperatorTriage {
                                                                : found.subject);
       if (!found.repeatable) bug.replay_flags = " --repeats 200";
     }
-    for (size_t i = 0; i < cases.size(); ++i)
+    for (size_t i = 0; i < cases.size(); ++i) {
       cases[i].label = i + 1 < cases.size() ? fmt::format("before_{}", i + 1) : "";
+    }
     Case& last = cases.back();
     name_case(last);
     const std::string identity = fmt::format("{}/{}", bug.results.front()->name(), lab_.seed());
@@ -214,9 +221,10 @@ class OperatorTriage {
   // From the file itself, which shows that it replays.
   void describe_saved(Bug& bug) {
     const Suite suite = load_suite({bug.saved});
-    if (suite.cases.size() != 1)
+    if (suite.cases.size() != 1) {
       throw Error("{} does not read back: {}", std::exchange(bug.saved, {}).string(),
                   join(suite.errors, "; "));
+    }
     lab_.allow(1e6);
     const Lab::Run run = lab_.run(suite.cases.front(), {.repeats = 2});
     if (run.answer != Lab::Answer::kFails) {
@@ -224,8 +232,9 @@ class OperatorTriage {
     }
     const pb::Element& worst = run.result.accuracy().worst();
     bug.smallest = run.result.name();
-    if (!worst.got_text().empty())
+    if (!worst.got_text().empty()) {
       bug.smallest += fmt::format(": got {}, expected {}", worst.got_text(), worst.expected_text());
+    }
   }
 
   Lab& lab_;

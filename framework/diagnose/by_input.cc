@@ -71,8 +71,9 @@ std::string hint(DType dtype, double least_magnitude) {
   }
   for (const DType narrow : {DType::kFloat64, DType::kFloat32, DType::kFloat16}) {
     const double edge = power_of_two(format_of(narrow).fraction_bits + 1);
-    if (least_magnitude >= edge && least_magnitude < 64 * edge)
+    if (least_magnitude >= edge && least_magnitude < 64 * edge) {
       return fmt::format(", as if the integers passed through {}", name_of(narrow));
+    }
   }
   return "";
 }
@@ -102,8 +103,9 @@ std::optional<Finding> by_interval(const Survey& survey, std::vector<Column> col
         std::ranges::count_if(values, [&](double x) { return x >= low && x <= high; });
     // The ends were fitted to the errors, so two of them are no evidence.
     if (members == 0 || members >= fewest || 4 * members > 3 * survey.size() ||
-        survey.wrong.size() < 4 || !is_telling(survey, members))
+        survey.wrong.size() < 4 || !is_telling(survey, members)) {
       continue;
+    }
     fewest = members;
     best = {Symptom::kInterval,
             fmt::format("only for inputs with {} in [{:.7g}, {:.7g}]{}", name, low, high,

@@ -57,8 +57,9 @@ std::optional<Finding> at_the_end(const Survey& survey, const Track& track) {
     return Finding{Symptom::kLastTile, "only in the last tile",
                    fmt::format("{}: the tail after tiles of {} or a divisor", evidence, tile)};
   }
-  if (first == tile && tile >= 8)
+  if (first == tile && tile >= 8) {
     return Finding{Symptom::kSize, fmt::format("only after the first tile of {}", tile), evidence};
+  }
   if (4 * (track.extent - first) > track.extent) return {};
   return Finding{Symptom::kLastTile,
                  "only in the last tile, or in what is left when the work is shared out", evidence};
@@ -68,8 +69,9 @@ std::optional<Finding> in_one_block(const Survey& survey, const Track& track) {
   const int64_t length = track.hits.back() - track.hits.front() + 1;
   const bool inside = track.hits.back() + 1 < track.extent;
   if (length < 2 || survey.wrong.size() < 8 || 2 * length > track.extent || !inside ||
-      !fills(survey, track, length))
+      !fills(survey, track, length)) {
     return {};
+  }
   return Finding{Symptom::kOneCore, "only in one block, as on one core or in one tile",
                  fmt::format("the wrong outputs are those from {} to {} of {} {}",
                              track.hits.front(), track.hits.back(), track.extent, track.name)};
@@ -85,8 +87,9 @@ std::optional<Finding> periodic(const Survey& survey, const Track& track) {
     const int64_t period = tiles.size() < 3 ? 0 : tiles[1] - tiles[0];
     const auto uneven = [&](int64_t a, int64_t b) { return b - a != period; };
     if (period < 2 || std::ranges::adjacent_find(tiles, uneven) != tiles.end() ||
-        !fills(survey, track, std::ssize(tiles) * tile))
+        !fills(survey, track, std::ssize(tiles) * tile)) {
       continue;
+    }
     const int64_t place = tiles[0] % period;
     if (tile == 1 && period >= 4 && (place == 0 || place == period - 1) &&
         !track.name.ends_with("axis 0")) {

@@ -61,8 +61,9 @@ MaybeFinding float_rounding(const Survey& survey) {
     int64_t others_off = 0;
     const int64_t step = survey.size() / 100'000 + 1;
     for (int64_t at = 0; at < survey.size(); at += step) {
-      if (survey.marks[at] == Survey::Mark::kUnjudged || !std::isfinite(survey.expected[at]))
+      if (survey.marks[at] == Survey::Mark::kUnjudged || !std::isfinite(survey.expected[at])) {
         continue;
+      }
       const double rounded = round_to(survey.dtype, survey.expected[at], mode);
       const bool tells = rounded != round_to(survey.dtype, survey.expected[at]);
       telling += tells ? 1 : 0;
@@ -84,8 +85,9 @@ MaybeFinding float_rounding(const Survey& survey) {
 // Of a quotient, a cast or round, whose results are whole numbers.
 MaybeFinding whole_rounding(const Survey& survey) {
   if (survey.wrong.size() < 4 || survey.call.signature.op->family != "elementwise" ||
-      survey.dtype == DType::kBool || survey.wrong_share() > 0.9)
+      survey.dtype == DType::kBool || survey.wrong_share() > 0.9) {
     return {};
+  }
   const auto all = [&](const std::function<bool(double, double)>& holds) {
     return std::ranges::all_of(survey.wrong, [&](int64_t at) {
       const double y = survey.got[at];
@@ -96,8 +98,9 @@ MaybeFinding whole_rounding(const Survey& survey) {
   const char* direction = nullptr;
   if (all([](double y, double r) { return y < r; })) direction = "down";
   if (all([](double y, double r) { return y > r; })) direction = "up";
-  if (all([](double y, double r) { return std::abs(y) > std::abs(r); }))
+  if (all([](double y, double r) { return std::abs(y) > std::abs(r); })) {
     direction = "away from zero";
+  }
   if (all([](double y, double r) { return std::abs(y) < std::abs(r); })) direction = "toward zero";
   if (direction == nullptr) return {};
   return Finding{Symptom::kRounding, fmt::format("rounded {} where it should not be", direction),
@@ -128,12 +131,14 @@ MaybeFinding displaced(const Survey& survey) {
     }
   }
   Dims shifts = dense_strides(survey.shape);
-  for (int64_t shift = 1; shift < survey.size(); shift += shift < 64 ? 1 : shift)
+  for (int64_t shift = 1; shift < survey.size(); shift += shift < 64 ? 1 : shift) {
     shifts.push_back(shift);
+  }
   for (const int64_t distance : shifts) {
     for (const int64_t shift : {distance, -distance}) {
-      if (!comes_from([&](int64_t at) { return (at + shift + survey.size()) % survey.size(); }))
+      if (!comes_from([&](int64_t at) { return (at + shift + survey.size()) % survey.size(); })) {
         continue;
+      }
       return Finding{
           Symptom::kDisplaced, fmt::format("the data is displaced by {} elements", distance),
           fmt::format("each wrong output holds what belongs {} {} it, in row-major order", distance,
@@ -196,16 +201,18 @@ MaybeFinding scaled_or_shifted(const Survey& survey) {
     return Finding{Symptom::kFactor, fmt::format("off by a constant factor of {:.7g}", factor),
                    evidence};
   }
-  if (explains(1, offset))
+  if (explains(1, offset)) {
     return Finding{Symptom::kOffset, fmt::format("off by a constant {:+.6g}", offset), evidence};
+  }
   return {};
 }
 
 MaybeFinding constant(const Survey& survey) {
   if (varied_sample(survey).empty()) return {};
   const double value = survey.got[survey.wrong.front()];
-  if (!std::ranges::all_of(survey.wrong, [&](int64_t at) { return survey.got[at] == value; }))
+  if (!std::ranges::all_of(survey.wrong, [&](int64_t at) { return survey.got[at] == value; })) {
     return {};
+  }
   return Finding{Symptom::kConstant,
                  fmt::format("every wrong output is {:.7g}{}", value,
                              value == 0 ? ", as if never written" : ""),

@@ -13,7 +13,7 @@ void add_findings(Findings& findings, const Findings& more) {
       same->remedy = finding.remedy;
     }
   }
-  std::ranges::stable_sort(findings, {}, &Finding::symptom);
+  std::ranges::sort(findings, {}, &Finding::symptom);
 }
 
 bool has_symptom(const Findings& findings, Symptom symptom) {

@@ -74,8 +74,9 @@ class Marker : public ReferenceSink {
       return near ? Mark::kUnjudged : Mark::kWrong;
     }
     for (const Alternative& other : look(index, got)) {
-      if (fits(got, other))
+      if (fits(got, other)) {
         return other.kind == Alternative::Kind::kUnjudged ? Mark::kUnjudged : Mark::kRight;
+      }
     }
     return Mark::kWrong;
   }

@@ -131,8 +131,9 @@ bool scan(const Limit& limit, const double* got, const double* expected, const d
   const bool may_have_flushed =
       limit.may_flush && sums.max_ulps > 0.5 && any_bits(any_small, -1) && [&] {
         Vector least = least_binade;
-        for (int64_t i = 0; i < count; i += kLanes)
+        for (int64_t i = 0; i < count; i += kLanes) {
           least = hn::Min(least, hn::Abs(hn::LoadU(kDoubles, got + i)));
+        }
         return hn::GetLane(hn::MinOfLanes(kDoubles, least)) == 0;
       }();
   if (!ordinary || !within || spoiled || may_have_flushed) return false;
@@ -143,9 +144,10 @@ bool scan(const Limit& limit, const double* got, const double* expected, const d
 bool scan_clean_at_width(const Limit& limit, const double* got, const double* expected,
                          const double* slack, int64_t count, ScanState& state) {
   if (count % kLanes != 0 || limit.absolute != 0 || size_of(limit.dtype) > 4) return false;
-  if (limit.correctly_rounded)
+  if (limit.correctly_rounded) {
     return slack == nullptr &&
            scan<Mode::kCorrectlyRounded, false>(limit, got, expected, slack, count, state);
+  }
   if (size_of(limit.dtype) == 2 && limit.ulps > 0) {
     return slack == nullptr
                ? scan<Mode::kWithBias, false>(limit, got, expected, slack, count, state)

@@ -45,8 +45,9 @@ Check significance(std::string metric, double value, std::string evidence) {
 double quantile(const Law& law, double p) {
   double low = law.least;
   double high = law.bound;
-  for (int step = 0; step < 60; ++step)
+  for (int step = 0; step < 60; ++step) {
     (law.cdf((low + high) / 2) < p ? low : high) = (low + high) / 2;
+  }
   return high;
 }
 
@@ -58,8 +59,9 @@ Check check_range(const Law& law, const Tensor& output) {
     block.resize(std::min(kPartSize, output.size() - first));
     output.read(first, block);
     for (const double x : block) {
-      if (!(x >= law.least && x < law.bound) && outside++ == 0)
+      if ((std::isnan(x) || x < law.least || x >= law.bound) && outside++ == 0) {
         example = fmt::format(", such as {}", x);
+      }
     }
   }
   return {"range", static_cast<double>(outside), 0,
@@ -118,8 +120,9 @@ Repeat find_shared_run(DType dtype, Samples a, Samples b) {
   const int64_t width = 96 / format_of(dtype).fraction_bits + 1;
   const auto hash_at = [&](Samples samples, int64_t first) {
     uint64_t hash = 0;
-    for (const double x : samples.subspan(first, width))
+    for (const double x : samples.subspan(first, width)) {
       hash = std::rotl(hash * kBase, 29) + std::bit_cast<uint64_t>(x);
+    }
     return hash;
   };
   std::unordered_map<uint64_t, int64_t> starts;
@@ -129,16 +132,18 @@ Repeat find_shared_run(DType dtype, Samples a, Samples b) {
   for (int64_t j = 0; j + width <= std::ssize(b); ++j) {
     const auto found = starts.find(hash_at(b, j));
     if (found == starts.end() || (a.data() == b.data() && found->second == j)) continue;
-    if (std::ranges::equal(a.subspan(found->second, width), b.subspan(j, width)))
+    if (std::ranges::equal(a.subspan(found->second, width), b.subspan(j, width))) {
       return {found->second, j};
+    }
   }
   return {};
 }
 
 std::vector<uint8_t> cells_of(const Law& law, Samples samples) {
   std::vector<double> cuts;
-  for (int cell = 1; cell < kCells; ++cell)
+  for (int cell = 1; cell < kCells; ++cell) {
     cuts.push_back(quantile(law, static_cast<double>(cell) / kCells));
+  }
   std::vector<uint8_t> cells(samples.size());
   std::ranges::transform(samples, cells.begin(), [&](double x) {
     return static_cast<uint8_t>(std::ranges::count_if(cuts, [x](double cut) { return cut <= x; }));
@@ -195,8 +200,9 @@ Verdict judge_distribution(const Law& law, const Tensor& output) {
   std::vector<double> body;
   std::vector<double> tails;
   for (int i = 1; i < 32; ++i) body.push_back(i / 32.0);
-  for (int bits = 24; bits > 5; --bits)
+  for (int bits = 24; bits > 5; --bits) {
     tails.insert(tails.end(), {std::ldexp(1, -bits), 1 - std::ldexp(1, -bits)});
+  }
   std::ranges::sort(tails);
   const Repeat repeat = find_shared_run(dtype, samples, samples);
   verdict.checks.insert(

@@ -129,8 +129,9 @@ bool copy_would_pass(const Call& call, const Tensor& output, const Contract& con
     output.read(first, std::span(y.data(), count));
     for (size_t i = 0; i < count; ++i) {
       const bool far = std::abs(x[i] - y[i]) > std::abs(x[i]) / 16 + 8 * limit + 1e-30;
-      if (verdict.counts.unjudged == 0 && (far || std::isnan(x[i]) != std::isnan(y[i])))
+      if (verdict.counts.unjudged == 0 && (far || std::isnan(x[i]) != std::isnan(y[i]))) {
         return false;
+      }
     }
   }
   return judge(call, input, contract).passed();

@@ -172,10 +172,11 @@ std::string Pattern::text() const {
 
 void Pattern::check(DType dtype) const {
   for (const Plant& plant : plants) require_fit(*this, plant.value, dtype);
-  if (kind == Kind::kEvery && !arguments.empty())
+  if (kind == Kind::kEvery && !arguments.empty()) {
     require_fit(*this, arguments[0], bits_type(dtype));
+  }
   if (kind == Kind::kSpread &&
-      !(arguments[0].real() > 0 && arguments[0].real() <= arguments[1].real())) {
+      (arguments[0].real() <= 0 || arguments[0].real() > arguments[1].real())) {
     throw Error("{} needs positive bounds, the lower first", text());
   }
   if (takes_a_list(kind)) {

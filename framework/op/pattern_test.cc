@@ -66,8 +66,9 @@ TEST(Patterns, PlantValuesFromTheLastAxisBack) {
 
 TEST(Patterns, StayNearTheirPointsAndWithinTheirBounds) {
   const std::vector<double> near = draw("near(3)", kFloat32, 10000);
-  for (const double x : {3.0F, std::nextafter(3.0F, 4.0F), std::nextafter(3.0F, 0.0F)})
+  for (const double x : {3.0F, std::nextafter(3.0F, 4.0F), std::nextafter(3.0F, 0.0F)}) {
     EXPECT_GT(std::ranges::count(near, x), 50);
+  }
   EXPECT_GE(std::ranges::min(near), 1.5);
   EXPECT_LE(std::ranges::max(near), 6);
   EXPECT_EQ(std::ranges::min(draw("near(127)", kInt8, 1000)), 124);

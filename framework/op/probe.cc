@@ -33,8 +33,9 @@ Dims Probes::lengths() {
     found.insert(found.end(), {tile - 1, tile, tile + 1, 2 * tile, 2 * tile + tile / 3 + 1});
   }
   if (deep) {
-    for (int64_t tile = 8; tile <= 65536; tile *= 2)
+    for (int64_t tile = 8; tile <= 65536; tile *= 2) {
       found.insert(found.end(), {tile - 1, tile, tile + 1});
+    }
     // Tiles of three times a power of two, and the most that an 8-bit repeat count covers.
     found.insert(found.end(), {2, 3, 5, 48, 96, 97, 192, 384, 768, 16320, 16321, 32641, 262147});
     for (int i = 0; i < 8; ++i) found.push_back(draw(2, int64_t{64} << i));
@@ -60,8 +61,9 @@ std::vector<Dims> Probes::any_shapes() {
   for (const int64_t length : lengths()) {
     shapes.insert(shapes.end(), {{length}, {3, length}, {length, 3}});
   }
-  for (size_t i = 0; deep && i < 2 * kMaxRank; ++i)
+  for (size_t i = 0; deep && i < 2 * kMaxRank; ++i) {
     shapes.push_back(draw_shape(1 + i / 2, 100'000));
+  }
   if (huge) shapes.push_back({kHugeLength});
   return shapes;
 }
@@ -102,8 +104,9 @@ void probe_alike_inputs(Probes& probes) {
     for (const Parameter& parameter : op.inputs) {
       probe.inputs.push_back({shape, parameter.dtypes.empty() ? data : std::nullopt});
     }
-    if (op.inputs.empty() && op.has_attribute("shape"))
+    if (op.inputs.empty() && op.has_attribute("shape")) {
       probe.attributes["shape"] = shape_text(shape);
+    }
     return probes.add(std::move(probe));
   };
   add("round", kRoundShape);

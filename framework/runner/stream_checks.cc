@@ -23,6 +23,7 @@ std::vector<Check> check_seeds(const Call& call, const Tensor& output, const Dra
       // High bits, so that streams which share a counter's sequence don't overlap.
       for (const int bit : {30, 62}) {
         std::vector<Number> flipped;
+        flipped.reserve(words.size());
         for (size_t i = 0; i < words.size(); ++i) {
           flipped.emplace_back(static_cast<uint64_t>(words[i]) ^
                                (i == word ? uint64_t{1} << bit : 0));

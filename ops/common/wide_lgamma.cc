@@ -70,11 +70,13 @@ void lgamma_piece(const double* x, double* y, size_t count) {
   Piece result;
   // Gamma(x) Gamma(1 - x) = pi / sin(pi x), with x first brought into [-1/2, 1/2], exactly.
   vectorised([=, s = sine.data()] {
-    for (size_t i = 0; i < count; ++i)
+    for (size_t i = 0; i < count; ++i) {
       s[i] = std::numbers::pi * (x[i] < 0 ? x[i] - std::nearbyint(x[i]) : 0);
+    }
   });
-  if (std::any_of(x, x + count, [](double value) { return value < 0; }))
+  if (std::any_of(x, x + count, [](double value) { return value < 0; })) {
     sin({sine.data(), count}, {sine.data(), count});
+  }
   vectorised([=, s = sine.data(), positive = z.data()] {
     for (size_t i = 0; i < count; ++i) {
       positive[i] = x[i] < 0 ? 1 - x[i] : x[i];
@@ -92,7 +94,8 @@ void lgamma_piece(const double* x, double* y, size_t count) {
     places[hard] = static_cast<uint16_t>(i);
     z[hard] = argument;
     hard += static_cast<size_t>(magnitude < 0x1p-5) | static_cast<size_t>(sine[i] == 0) |
-            static_cast<size_t>(!(std::abs(argument) > 1e-290 && std::abs(argument) < 1e300));
+            static_cast<size_t>(std::abs(argument) < 1e-290) |
+            static_cast<size_t>(!(std::abs(argument) < 1e300));
     y[i] = std::copysign(1.0, argument) * result[i];
   }
   careful_lgamma({z.data(), hard}, {z.data(), hard});
@@ -102,8 +105,9 @@ void lgamma_piece(const double* x, double* y, size_t count) {
 }  // namespace
 
 void lgamma(In x, Out y) {
-  for (size_t first = 0; first < x.size(); first += kPiece)
+  for (size_t first = 0; first < x.size(); first += kPiece) {
     lgamma_piece(&x[first], &y[first], std::min(kPiece, x.size() - first));
+  }
 }
 
 void rough_lgamma(In x, Out y) {

@@ -82,7 +82,8 @@ std::vector<AttributeTexts> cast_variants(DType from) {
   std::vector<AttributeTexts> variants;
   const DType usual = from == DType::kFloat32 ? DType::kFloat16 : DType::kFloat32;
   DTypes targets = cast_types();
-  std::ranges::stable_partition(targets, [&](DType to) { return to == usual; });
+  std::erase(targets, usual);
+  targets.insert(targets.begin(), usual);
   for (const DType to : targets) {
     const std::string name(name_of(to));
     variants.push_back({{"to", name}});
@@ -96,8 +97,9 @@ std::vector<AttributeTexts> cast_variants(DType from) {
     if (!is_float(to) && to != DType::kInt32 && to != DType::kInt8) continue;
     for (const std::string& mode : kRoundingNames.all()) {
       if (mode == "odd" && (from != DType::kFloat32 || to != DType::kFloat16)) continue;
-      if (mode != (is_float(to) ? "rint" : "trunc"))
+      if (mode != (is_float(to) ? "rint" : "trunc")) {
         variants.push_back({{"to", name}, {"rounding", mode}});
+      }
     }
   }
   return variants;

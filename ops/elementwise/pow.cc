@@ -87,8 +87,9 @@ void powers(DataSets& sets, DType dtype, const AttributeTexts& /*attributes*/) {
     // C99 leaves pow(1, NaN) and pow(NaN, 0) open where the NaN is a signalling one.
     for (DataSet& set : sets) {
       for (Pattern& pattern : set.data) {
-        if (set.label == "every_pattern" && pattern.kind == Pattern::Kind::kBits)
+        if (set.label == "every_pattern" && pattern.kind == Pattern::Kind::kBits) {
           pattern = Pattern::spread(1.01, 16);
+        }
       }
     }
     const Pattern whole = Pattern::mix({-7, -4, -3, -2, -1, 0, 1, 2, 3, 4, 5, 10});

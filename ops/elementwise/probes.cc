@@ -78,8 +78,9 @@ DataSets float_data(const Description& description, DType dtype, size_t operands
   }
   if (operands < 2 && format.bytes == 4) {
     // Rounding by the bits turns those at either end of the range into other things.
-    for (const uint32_t first : {0x7F7FFF00U, 0x7FFFF000U})
+    for (const uint32_t first : {0x7F7FFF00U, 0x7FFFF000U}) {
       sets.push_back({"every_nan", {{Pattern::Kind::kEvery, {first}}}});
+    }
   }
   if (operands < 2) return sets;
   sets.push_back({"close", {Pattern::near({1, -1})}});
@@ -135,8 +136,9 @@ class Prober {
     // A fast path for whole tiles or for one axis may forget to ask about strides and addresses.
     add("round", {kRoundShape}).vary_placement = true;
     add("ragged", {kRaggedShape}).vary_placement = true;
-    for (const Dims& shape : probes_.any_shapes())
+    for (const Dims& shape : probes_.any_shapes()) {
       add("", {shape}).vary_placement = shape == Dims{8193};
+    }
     add("", {{3, 5, 7}}).vary_placement = true;
     if (inputs_.size() > 1) add_broadcasts();
     add_absences();
@@ -189,8 +191,9 @@ class Prober {
   void add_absences() {
     for (unsigned absent = 1; absent < 1U << inputs_.size(); ++absent) {
       bool legal = true;
-      for (size_t i = 0; i < inputs_.size(); ++i)
+      for (size_t i = 0; i < inputs_.size(); ++i) {
         legal &= inputs_[i].optional || (absent >> i & 1) == 0;
+      }
       if (!legal) continue;
       for (const std::vector<Pattern>& data : {std::vector<Pattern>{}, {Pattern::special()}}) {
         Probe& probe = add("", {kRaggedShape}, data);

@@ -127,8 +127,9 @@ void probe_arange(Probes& probes) {
   add(3000, 1025, -5);
   // Where a narrower type that a kernel might count in runs out of bits.
   for (const int bits : {8, 11, 15, 24, 31, 53}) {
-    if (!is_float(probes.dtype) || bits < format_of(probes.dtype).max_exponent)
+    if (!is_float(probes.dtype) || bits < format_of(probes.dtype).max_exponent) {
       add((int64_t{1} << bits) - 80, 173, 1);
+    }
   }
 }
 

@@ -121,8 +121,9 @@ class Prober {
     placed.vary_placement = true;
     for (const DType result : is_float(dtype_) ? float_types() : DTypes{}) {
       if (result == dtype_) continue;
-      for (const Sizes& sizes : {kRagged, kDeep})
+      for (const Sizes& sizes : {kRagged, kDeep}) {
         add("", sizes).attributes["out_dtype"] = name_of(result);
+      }
     }
   }
 

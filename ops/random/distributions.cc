@@ -71,11 +71,13 @@ void add_probes(Probes& probes) {
   // Each carry falls once in the first few blocks, and once in a later tile.
   for (const uint64_t before : {3, 1500}) {
     add("carry", kRaggedShape, 7, kWord - before, 0);
-    for (const uint64_t high : {uint64_t{0}, kWord - 1, kAll})
+    for (const uint64_t high : {uint64_t{0}, kWord - 1, kAll}) {
       add("carry", kRaggedShape, 7, 0 - before, high);
+    }
   }
-  for (const uint64_t low : {kWord - 9000, uint64_t{0} - 9000})
+  for (const uint64_t low : {kWord - 9000, uint64_t{0} - 9000}) {
     add("carry", {kLongLength}, 7, low, 0);
+  }
   add("counter", kRaggedShape, 7, 5, 1);
   add("counter", kRaggedShape, 7, 0x8123456789ABCDEF, 0xFEDCBA9876543210);
   add("tails", {1031, 1021}, 99, 0, 0);

@@ -21,13 +21,15 @@ class Prober {
     add_optional_inputs();
     add_values(kRaggedShape, Which::kAll);
     add_values({9, 1025}, Which::kAll);
-    for (const Dims& shape : {kRoundShape, Dims{9, 7}, Dims{5, 8193}})
+    for (const Dims& shape : {kRoundShape, Dims{9, 7}, Dims{5, 8193}}) {
       add_values(shape, Which::kCrossed);
+    }
     add_values({5, kLongLength}, Which::kFewest);
     // A single line is spread over the cores. Its halves cancel, so a narrow partial sum shows.
     add_values({kLongLength}, Which::kFewest);
-    if (is_float(probes_.dtype) && !probing_.multiplies)
+    if (is_float(probes_.dtype) && !probing_.multiplies) {
       add("rising", {kLongLength}, {}, Pattern::arange(-0.5, 1.003 / kLongLength));
+    }
     for (const int64_t length : probes_.lengths()) {
       add("", {3, length});
       add("", {length, 3});
@@ -55,8 +57,9 @@ class Prober {
     // A product of random integers is zero, and one of many floats leaves the range.
     if (!data && probing_.multiplies && (!is_float(probes_.dtype) || element_count(shape) > 2048)) {
       const bool along_rows = attributes.empty() && shape.back() <= 1025 && is_float(probes_.dtype);
-      if (!along_rows)
+      if (!along_rows) {
         data = line_data(probes_.dtype, std::max<int64_t>(shape.back(), 1), true).front().pattern;
+      }
     }
     Probe probe{label, {{shape, data}}, attributes};
     probe.inputs.resize(op_.inputs.size(), {Dims{shape.back()}});
@@ -159,8 +162,9 @@ class Prober {
       if (probing_.squares && label == "lowest" && probes_.dtype != DType::kFloat16) continue;
       const bool telling = label == "far_end" || label == "ones" || label == "negative" ||
                            label == "positive" || label == "nan";
-      if (which == Which::kAll || (crossed && (which == Which::kCrossed || telling)))
+      if (which == Which::kAll || (crossed && (which == Which::kCrossed || telling))) {
         add(label, shape, {}, pattern);
+      }
     }
   }
 

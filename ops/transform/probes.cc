@@ -103,8 +103,9 @@ void probe_reshape(Probes& probes) {
   for_all_shapes(probes, [&](const Dims& shape) -> Probe& {
     return add(probes, {shape}, {{"shape", list_text({shape.rbegin(), shape.rend()})}});
   });
-  for (const char* shape : {"105", "15,7", "3,35", "1,5,1,21", "5,-1"})
+  for (const char* shape : {"105", "15,7", "3,35", "1,5,1,21", "5,-1"}) {
     add(probes, {{3, 5, 7}}, {{"shape", shape}});
+  }
   add(probes, {{}}, {{"shape", "1,1"}});
   add(probes, {{1}}, {{"shape", "scalar"}});
 }
@@ -194,8 +195,9 @@ void probe_assemble(Probes& probes) {
     for (int64_t& extent : tile) extent -= extent / 2;
     return add(probes, {tile, shape}, {{"offsets", each(shape, [](int64_t n) { return n / 4; })}});
   });
-  for (const char* offsets : {"0,0", "20,86", "0,86", "20,1"})
+  for (const char* offsets : {"0,0", "20,86", "0,86", "20,1"}) {
     add(probes, {{21, 87}, kRaggedShape}, {{"offsets", offsets}});
+  }
   add(probes, {kRaggedShape, kRaggedShape}, {{"offsets", "0,0"}});
   add(probes, {{1, 1}, kRaggedShape}, {{"offsets", "40,172"}});
   add(probes, {{0, 5}, kRaggedShape}, {{"offsets", "3,3"}});

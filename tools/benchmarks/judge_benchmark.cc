@@ -82,8 +82,9 @@ void serve(const std::string& step, const Call& call, const Tensor& output) {
   const std::map<std::string, std::function<void()>> steps = {
       {"judge",
        [&] {
-         if (const Verdict verdict = judge(call, output, {}); !verdict.passed())
+         if (const Verdict verdict = judge(call, output, {}); !verdict.passed()) {
            throw Error("{}", verdict.explanation());
+         }
        }},
       {"model", [&] { model.run({call, output}); }},
       {"fill", [&] { fill(call.inputs[0], Pattern::uniform(-1, 1), 0, 0); }},

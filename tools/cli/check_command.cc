@@ -32,8 +32,9 @@ Generation generation_of(const CheckFlags& flags, Backend& backend) {
   for (const std::string& text : flags.attributes) add_attribute_text(generation.attributes, text);
   for (const std::string& text : flags.tiles) {
     for (const int64_t extent : parse_dims(text)) {
-      if (extent < 1 || extent > 1 << 22)
+      if (extent < 1 || extent > 1 << 22) {
         throw Error("--tile {}: each extent is from 1 to 2^22", text);
+      }
       generation.tiles.push_back(extent);
     }
   }
@@ -56,12 +57,12 @@ std::vector<const Operator*> operators_of(const CheckFlags& flags,
   return ops;
 }
 
-// In the operator's own order.
+// float32 first, so that it gives the examples.
 DTypes types_of(const CheckFlags& flags, const Operator& op) {
   DTypes asked;
   for (const std::string& name : flags.dtypes) asked.push_back(parse_dtype(name));
   DTypes types = op.dtypes;
-  std::ranges::stable_partition(types, [](DType dtype) { return dtype == DType::kFloat32; });
+  if (std::erase(types, DType::kFloat32) > 0) types.insert(types.begin(), DType::kFloat32);
   std::erase_if(
       types, [&](DType dtype) { return !asked.empty() && std::ranges::count(asked, dtype) == 0; });
   if (types.empty() && !flags.ops.empty()) {
@@ -83,8 +84,9 @@ Suite generate(const CheckFlags& flags, Backend& backend) {
         std::ranges::move(generate_cases(*op, dtype, generation), std::back_inserter(suite.cases));
       } catch (const Error& error) {
         // Said once, as a missing package or parameter would spoil hundreds of cases alike.
-        if (std::ranges::count(suite.errors, error.what()) == 0)
+        if (std::ranges::count(suite.errors, error.what()) == 0) {
           suite.errors.emplace_back(error.what());
+        }
       }
     }
     if (suite.cases.size() == before && !flags.ops.empty() && suite.errors.empty()) {
@@ -115,8 +117,9 @@ std::string replay_command(const CheckFlags& flags, const Case& test) {
       fmt::format("run-op-test check --op {} --dtype {}", shell_quote(test.op->name), dtype);
   if (flags.level != "quick") add_flag(command, "--level", flags.level);
   for (const std::string& attribute : flags.attributes) {
-    if (test.op->has_attribute(trim(attribute.substr(0, attribute.find('=')))))
+    if (test.op->has_attribute(trim(attribute.substr(0, attribute.find('='))))) {
       add_flag(command, "--attr", attribute);
+    }
   }
   for (const std::string& tile : flags.tiles) add_flag(command, "--tile", tile);
   if (flags.alignment) add_flag(command, "--align", std::to_string(*flags.alignment));
