@@ -95,7 +95,7 @@ void examine_poisons(Lab& lab, Investigation& found, const Lab::Run& first,
 
 bool examine_state(Lab& lab, Investigation& found, const std::vector<const Case*>* earlier) {
   constexpr int kRepeats = 6;
-  constexpr int kPatientRepeats = 200;
+  constexpr int kPatientRepeats = 100;
   const Case& test = found.subject;
   const Lab::Run first = lab.run(test, {0});
   const Lab::Run second = lab.run(test, {1});
@@ -103,16 +103,17 @@ bool examine_state(Lab& lab, Investigation& found, const std::vector<const Case*
   const bool reproduced = first.answer == Answer::kFails || second.answer == Answer::kFails;
   lab.poison = first.answer == Answer::kFails || !reproduced ? 0 : 1;
 
+  const Lab::Run& sample = lab.poison == 0 ? first : second;
   int runs = 1;
   bool varies = false;
-  const auto repeat = [&](int most) {
-    for (; runs < most && !varies; ++runs) {
-      varies = differ(lab.poison == 0 ? first : second, lab.run(test, {lab.poison}));
-    }
-  };
-  repeat(kRepeats);
-  if (earlier != nullptr && examine_history(lab, found, *earlier)) return false;
-  if (!reproduced) repeat(kPatientRepeats);
+  bool flips = false;
+  for (; runs < (reproduced ? kRepeats : kPatientRepeats) && !flips && lab.has_time(); ++runs) {
+    const Lab::Run again = lab.run(test, {lab.poison});
+    varies |= differ(sample, again);
+    flips = again.answer != Answer::kUnknown && again.answer != sample.answer;
+  }
+  // State makes a repeated call wrong every time, or never. Chance makes it come and go.
+  if (!flips && earlier != nullptr && examine_history(lab, found, *earlier)) return false;
   if (varies || (!reproduced && lab.has_time())) {
     found.repeatable = false;
     add_findings(
