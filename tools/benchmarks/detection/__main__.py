@@ -10,9 +10,8 @@ import fnmatch
 import os
 import sys
 import warnings
-from collections import Counter
+from collections import ChainMap, Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from itertools import repeat
 
 from . import correct, faulty  # noqa: F401
 from .catalogue import KERNELS, Kernel
@@ -34,15 +33,30 @@ def check_again(kernel: Kernel, first: Verdict, seed: int) -> Verdict:
     return check(kernel, *flags)
 
 
+def check_seed(kernels: list[Kernel], first: list[Verdict], seed: int) -> list[Verdict]:
+    """A library's kernels of one type share a run, as starting it takes longer than they do."""
+    groups = defaultdict(list)
+    for kernel, verdict in zip(kernels, first, strict=True):
+        shares = kernel.backend and not verdict.failed
+        groups[(kernel.backend, kernel.dtype) if shares else kernel.name].append((kernel, verdict))
+
+    def run(group: list[tuple[Kernel, Verdict]]) -> dict[str, Verdict]:
+        ops = [word for kernel, _ in group[1:] for word in ("--op", kernel.op)]
+        if ops and not (together := check(group[0][0], *ops, "--seed", str(seed))).failed:
+            return {kernel.name: together for kernel, _ in group}
+        return {kernel.name: check_again(kernel, verdict, seed) for kernel, verdict in group}
+
+    verdicts = ChainMap(*POOL.map(run, groups.values()))
+    return [verdicts[kernel.name] for kernel in kernels]
+
+
 def ever_misjudged(
     kernels: list[Kernel], seeds: range, first: list[Verdict], verbose: bool
 ) -> set[str]:
     """Those that got the wrong verdict on any seed. `first` holds the first seed's verdicts."""
     misjudged = set()
     for seed in seeds:
-        verdicts = (
-            first if seed == seeds[0] else list(POOL.map(check_again, kernels, first, repeat(seed)))
-        )
+        verdicts = first if seed == seeds[0] else check_seed(kernels, first, seed)
         for kernel, verdict in zip(kernels, verdicts, strict=True):
             if verdict.failed != bool(kernel.kind):
                 misjudged.add(kernel.name)

@@ -22,7 +22,6 @@ class Verdict:
     cause: str  # the first that is named for the first bug
     example: str  # the name of a case that failed
     bugs: int
-
     text: str
 
 
