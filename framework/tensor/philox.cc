@@ -22,7 +22,7 @@ void fill_blocks(const Philox& stream, uint64_t first_block, int64_t blocks, uin
   constexpr int64_t kChains = 2;  // in flight together, as a round waits on its multiplications
   using Vector = hn::Vec<decltype(kWide)>;
   for (int64_t done = 0; done < blocks; done += kChains * kLanes) {
-    std::array<std::array<Vector, 4>, kChains> chains;
+    std::array<std::array<Vector, 4>, kChains> chains{};
 #pragma GCC unroll 2
     for (int64_t i = 0; i < kChains; ++i) {
       const Vector start = hn::Set(kWide, stream.counter_low);

@@ -58,8 +58,8 @@ HWY_INLINE Group reduced_exp(Group& x) {
                                   0.5000000000000001,
                                   1.0,
                                   1.0};
-  Group shifted;
-  Group r;
+  Group shifted{};
+  Group r{};
   for_each_chain([&](size_t i) HWY_ATTR {
     shifted[i] = hn::MulAdd(x[i], splat(std::numbers::log2e), splat(kShifter));
     const Vector n = hn::Sub(shifted[i], splat(kShifter));
@@ -88,7 +88,7 @@ HWY_NOINLINE void extreme_exp(const double* in, double* out) {
     });
     return;
   }
-  Group x;
+  Group x{};
   for_each_chain([&](size_t i) HWY_ATTR {
     x[i] = hn::LoadU(kDoubles, in + i * kLanes);
     x[i] = hn::IfThenZeroElse(hn::Lt(x[i], splat(-746)),
@@ -106,7 +106,7 @@ HWY_NOINLINE void extreme_exp(const double* in, double* out) {
 }
 
 HWY_INLINE void exp_of_group(const double* in, double* out) {
-  Group x;
+  Group x{};
   Vector size = hn::Zero(kDoubles);  // a sum, so that NaN shows
   for_each_chain([&](size_t i) HWY_ATTR {
     x[i] = hn::LoadU(kDoubles, in + i * kLanes);
