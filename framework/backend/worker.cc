@@ -56,10 +56,13 @@ using Pair = std::array<int, 2>;
   _exit(1);
 }
 
-bool has_ended(pid_t pid) {
+// `states` are waitid's flags.
+bool has_become(pid_t pid, int states) {
   siginfo_t info{};
-  return waitid(P_PID, pid, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid != 0;
+  return waitid(P_PID, pid, &info, states | WNOHANG | WNOWAIT) != 0 || info.si_pid != 0;
 }
+
+bool has_ended(pid_t pid) { return has_become(pid, WEXITED); }
 
 }  // namespace
 
@@ -154,7 +157,11 @@ Worker::Reply Worker::exchange(const std::string& line, double timeout_seconds) 
 }
 
 void Worker::hold(bool still) const {
-  if (pid_ > 0) kill(-pid_, still ? SIGSTOP : SIGCONT);
+  if (pid_ < 0) return;
+  kill(-pid_, still ? SIGSTOP : SIGCONT);
+  // The signal takes effect only once one of its threads gets a core, and the rest run till then.
+  // The wait is bounded, as a stop under a debugger is not reported to us.
+  for (int i = 0; still && i < 20000 && !has_become(pid_, WSTOPPED | WEXITED); ++i) usleep(50);
 }
 
 std::string Worker::stop() {

@@ -30,7 +30,7 @@ class Worker {
     std::string printed;              // what it wrote meanwhile, cut short
   };
   Reply exchange(const std::string& line, double timeout_seconds);
-  // Suspends the worker and all that it started, or lets them go on.
+  // Suspends the worker and all that it started, and waits until it is still; or lets them go on.
   void hold(bool still) const;
 
  private:

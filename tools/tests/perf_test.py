@@ -142,7 +142,8 @@ def test_the_builds_take_turns_and_the_other_is_held_still(timed):
     timed(a, "--against", module("b.py", source.format(me="b", other="a")), *PEAKS)
     calls = Path("log").read_text().split()
     assert "".join(call[0] for call in calls).count("ab") >= 10
-    assert {"aT", "bT"} <= set(calls)
+    held = [i for i, call in enumerate(calls) if call[1] == "T"]
+    assert len(held) >= 20 and held == list(range(held[0], held[-1] + 1))
 
 
 @pytest.mark.parametrize(("unlucky", "code"), [(1, 0), (2, 0), (3, 1)])
