@@ -20,9 +20,6 @@ add_compile_options(-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # At -O2 GCC vectorises only loops of known length.
   add_compile_options(-fvect-cost-model=dynamic)
-else()
-  # Clang can't vectorise the loop for a line's extremes, which only makes it slower.
-  add_compile_options(-Wno-pass-failed)
 endif()
 
 if(OPTEST_WERROR)

@@ -13,9 +13,15 @@ foreach(chip 910b 950 mini)
 endforeach()
 optest_layer(backend USES suite PRIVATE nlohmann_json::nlohmann_json)
 file(GLOB python_package CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tools/python/optest/*.py)
+# Gives backend/python.cc each module's name and source, as the entries of a JSON object.
+set(entries "")
 foreach(module IN LISTS python_package)
   optest_embed(optest_backend ${module})
+  cmake_path(GET module STEM stem)
+  string(REPLACE ".__init__" "" name optest.${stem})
+  string(APPEND entries "{\"${name}\",\n#include \"${stem}.py.inc\"\n},\n")
 endforeach()
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/embedded/python_package.inc CONTENT "@entries@" @ONLY)
 set_property(SOURCE backend/factory.cc PROPERTY COMPILE_DEFINITIONS
              OPTEST_BUILT_PROGRAMS="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}"
              OPTEST_INSTALLED_PROGRAMS="${CMAKE_INSTALL_FULL_BINDIR}")

@@ -96,5 +96,23 @@ TEST(Kernels, EveryOperatorAndTypeHasACase) {
   }
 }
 
+TEST(Kernels, PassWhereAMomentVanishes) {
+  for (const char* fields :
+       {R"x(op: "rms_norm" shape: "4x64" data: "normal(0, 1e-25)" attr: "eps=0")x",
+        R"(op: "var" shape: "4x7" data: "0.1" attr: "correction=7")",
+        R"(op: "scatter" shape: "0x1099511627776" attr: "axis=1")"}) {
+    const Summary run = run_on_model(parse_case(fields));
+    EXPECT_TRUE(run.status == "PASSED" || mentions(run.message, "admits any result"))
+        << run.message;
+  }
+}
+
+TEST(Kernels, ALongProductOfTheUsualDataIsJudged) {
+  const Call call = draw_call(R"(op: "prod" shape: "2x100000")");
+  const Tensor output = rounded_reference(call);
+  output.write(1, std::vector{-5.0});
+  EXPECT_EQ(judge(call, output, {}).counts.wrong, 1);
+}
+
 }  // namespace
 }  // namespace optest::testing

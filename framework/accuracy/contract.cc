@@ -33,12 +33,18 @@ double Contract::flushed(DType dtype, double value) const {
   return flushes(dtype) && is_subnormal(dtype, value) ? std::copysign(0.0, value) : value;
 }
 
-const OperatorLimit* Contract::limit_for(std::string_view op, DType dtype) const {
-  const OperatorLimit* found = nullptr;
+OperatorLimit Contract::limit_for(std::string_view op, DType dtype) const {
+  OperatorLimit merged;
   for (const OperatorLimit& limit : limits) {
-    if (limit.scope.covers(op, dtype)) found = &limit;
+    if (!limit.scope.covers(op, dtype)) continue;
+    if (limit.ulps) merged.ulps = limit.ulps;
+    if (limit.absolute) merged.absolute = limit.absolute;
+    if (limit.domain_min) merged.domain_min = limit.domain_min;
+    if (limit.domain_max) merged.domain_max = limit.domain_max;
+    if (limit.allow_bias) merged.allow_bias = limit.allow_bias;
+    merged.reason += (merged.reason.empty() ? "" : "; ") + limit.reason;
   }
-  return found;
+  return merged;
 }
 
 }  // namespace optest

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <limits>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -29,12 +28,16 @@ struct Scope {
 struct OperatorLimit {
   Scope scope;
   std::optional<double> ulps;
-  double absolute = 0;
+  std::optional<double> absolute;
   // Elements whose first operand lies outside are not judged.
-  double domain_min = -std::numeric_limits<double>::infinity();
-  double domain_max = std::numeric_limits<double>::infinity();
-  bool allow_bias = false;
+  std::optional<double> domain_min;
+  std::optional<double> domain_max;
+  std::optional<bool> allow_bias;
   std::string reason;
+
+  bool excludes(double x) const {
+    return (domain_min && x < *domain_min) || (domain_max && x > *domain_max);
+  }
 };
 
 // The inputs that a kernel takes. Other cases are skipped.
@@ -74,8 +77,8 @@ struct Contract {
   bool flushes(DType dtype) const;
   // `value`, or zero of its sign if it is a subnormal of `dtype` that the device may flush.
   double flushed(DType dtype, double value) const;
-  // The last of `limits` that covers the call, or null.
-  const OperatorLimit* limit_for(std::string_view op, DType dtype) const;
+  // All of `limits` that cover the call, in one. Where several set a field, the last wins.
+  OperatorLimit limit_for(std::string_view op, DType dtype) const;
 };
 
 }  // namespace optest

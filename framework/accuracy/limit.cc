@@ -18,13 +18,11 @@ Limit Limit::resolve(const Rule& rule, const Contract& contract, std::string_vie
   limit.rounds_twice = rule.rounds_twice;
   limit.check_bias = narrow && rule.kind != Rule::Kind::kExact;
 
-  const OperatorLimit* own = contract.limit_for(op, data_type);
-  if (own != nullptr) {
-    limit.ulps = own->ulps.value_or(limit.ulps);
-    limit.absolute = own->absolute;
-    limit.correctly_rounded &= !own->ulps && own->absolute == 0;
-    limit.check_bias &= !own->allow_bias;
-  }
+  const OperatorLimit own = contract.limit_for(op, data_type);
+  limit.ulps = own.ulps.value_or(limit.ulps);
+  limit.absolute = own.absolute.value_or(0);
+  limit.correctly_rounded &= !own.ulps && limit.absolute == 0;
+  limit.check_bias &= !own.allow_bias.value_or(false);
 
   if (limit.correctly_rounded) {
     limit.source = contract.name + " contract: correctly rounded";
@@ -32,7 +30,7 @@ Limit Limit::resolve(const Rule& rule, const Contract& contract, std::string_vie
     limit.source = fmt::format("{} contract: {} ULP", contract.name, limit.ulps);
   }
   if (limit.absolute > 0) limit.source += fmt::format(" + {}", limit.absolute);
-  if (own != nullptr) limit.source += fmt::format(" ({})", own->reason);
+  if (!own.reason.empty()) limit.source += fmt::format(" ({})", own.reason);
   return limit;
 }
 

@@ -20,8 +20,8 @@ struct Limit {
   bool may_flush = false;
   bool may_overflow_early = false;
   bool check_bias = false;
-  std::string source;  // the rule and the contract that it came from, for reports
-  bool rounds_twice = false;
+  std::string source;         // the rule and the contract that it came from, for reports
+  bool rounds_twice = false;  // see Rule; it changes what the bias is a mean over
 
   static Limit resolve(const Rule& rule, const Contract& contract, std::string_view op,
                        DType data_type, DType output_type);

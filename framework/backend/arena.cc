@@ -5,47 +5,73 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <system_error>
 
 #include "optest/base/integers.h"
+#include "optest/base/memory.h"
 
 namespace optest {
 
-Arena::Arena() : descriptor_(memfd_create("optest-tensors", MFD_CLOEXEC | MFD_ALLOW_SEALING)) {
+Arena::Arena()
+    : descriptor_(memfd_create("optest-tensors", MFD_CLOEXEC | MFD_ALLOW_SEALING)),
+      blocks_(std::make_shared<std::map<int64_t, Block>>()) {
   if (descriptor_ < 0) {
-    throw Error("can't make shared memory: {}", std::generic_category().message(errno));
+    throw Error("can't make shared memory: {}", system_reason());
   }
   // A worker that shortened it would have us die on our next access.
   fcntl(descriptor_, F_ADD_SEALS, F_SEAL_SHRINK);
 }
 
-Arena::~Arena() {
-  if (data_ != nullptr) munmap(data_, size_);
-  close(descriptor_);
-}
+Arena::~Arena() { close(descriptor_); }
 
-void Arena::release() const {
-  fallocate(descriptor_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, size_);
-}
-
-int64_t Arena::place(int64_t bytes) {
+std::shared_ptr<Storage> Arena::allocate(int64_t bytes) {
   constexpr int64_t kPage = 4096;
-  const int64_t offset = used_;
-  used_ = checked_add(used_, round_up(bytes + 1, kPage));
-  if (used_ <= size_) return offset;
+  require_memory("a tensor", bytes);
+  const int64_t length = round_up(bytes + 1, kPage);
+  int64_t offset = 0;
+  for (const auto& [begin, block] : *blocks_) {
+    if (begin - offset >= length) break;
+    offset = block.end;
+  }
+  if (offset + length > size()) grow(offset + length);
 
+  std::byte* const address = mapping_->data() + offset;
+  blocks_->emplace(offset, Block{offset + length, address});
+  return std::make_shared<Storage>(
+      std::span(address, bytes),
+      [blocks = blocks_, offset, kept_mapped = mapping_] { blocks->erase(offset); });
+}
+
+void Arena::grow(int64_t needed) {
   // Pages cost nothing until they are touched.
-  const int64_t size = std::max<int64_t>(checked_mul(used_, 2), 1 << 20);
-  void* memory = ftruncate(descriptor_, size) == 0
-                     ? mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor_, 0)
+  const int64_t bytes = std::max<int64_t>(checked_mul(needed, 2), 1 << 20);
+  void* memory = ftruncate(descriptor_, bytes) == 0
+                     ? mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor_, 0)
                      : MAP_FAILED;
   if (memory == MAP_FAILED) {
-    throw Error("can't share {} bytes: {}", used_, std::generic_category().message(errno));
+    throw Error("can't share {} bytes: {}", needed, system_reason());
   }
-  if (data_ != nullptr) munmap(data_, size_);
-  data_ = static_cast<std::byte*>(memory);
-  size_ = size;
-  return offset;
+  mapping_ = std::make_shared<Storage>(std::span(static_cast<std::byte*>(memory), bytes),
+                                       [=] { munmap(memory, bytes); });
+}
+
+std::optional<int64_t> Arena::offset_of(const Storage& storage) const {
+  for (const auto& [begin, block] : *blocks_) {
+    if (block.address == storage.data()) return begin;
+  }
+  return std::nullopt;
+}
+
+void Arena::release_unused() const {
+  int64_t unused = 0;
+  const auto release_until = [&](int64_t end) {
+    if (end == unused) return;
+    fallocate(descriptor_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, unused, end - unused);
+  };
+  for (const auto& [begin, block] : *blocks_) {
+    release_until(begin);
+    unused = block.end;
+  }
+  release_until(size());
 }
 
 }  // namespace optest

@@ -1,12 +1,16 @@
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "optest/tensor/storage.h"
 
 namespace optest {
 
 // Internal: memory that is shared with a worker. It has no name, so it goes when the last process
-// that holds it does, however that ends.
+// that holds it does, however that ends. It serves one thread at a time.
 class Arena {
  public:
   Arena();
@@ -15,21 +19,27 @@ class Arena {
   ~Arena();
 
   int descriptor() const { return descriptor_; }
-  int64_t size() const { return size_; }
-  // Valid until the next `place`.
-  std::byte* at(int64_t offset) const { return data_ + offset; }
+  int64_t size() const { return mapping_ ? mapping_->size() : 0; }
 
-  // Makes room on a page of its own, and returns its offset.
-  int64_t place(int64_t bytes);
-  void clear() { used_ = 0; }
-  // Gives the pages back, so that later tensors lie elsewhere in the caches.
-  void release() const;
+  // On pages of its own, which are used again once it is gone. It may outlive the arena.
+  std::shared_ptr<Storage> allocate(int64_t bytes);
+  // Nothing for a storage that lies elsewhere.
+  std::optional<int64_t> offset_of(const Storage& storage) const;
+  // Gives the unused pages back, so that later tensors lie elsewhere in the caches.
+  void release_unused() const;
 
  private:
+  struct Block {
+    int64_t end;
+    const std::byte* address;
+  };
+
+  void grow(int64_t needed);
+
   int descriptor_;
-  std::byte* data_ = nullptr;
-  int64_t size_ = 0;
-  int64_t used_ = 0;
+  // Of the whole file. An earlier, shorter one lasts for as long as a storage points into it.
+  std::shared_ptr<Storage> mapping_;
+  std::shared_ptr<std::map<int64_t, Block>> blocks_;  // those in use, by their offsets
 };
 
 }  // namespace optest

@@ -40,7 +40,10 @@ struct Outcome {
   enum class Status : uint8_t {
     kRan,
     kRaised,  // it reported an error, which is the right answer to an illegal call
-    kFailed,  // it crashed, hung, or broke a rule that the backend checks
+    kFailed,  // it crashed, or broke a rule that the backend checks, other than these:
+    kHung,
+    kChangedInput,
+    kStrayWrite,
   };
 
   Status status = Status::kRan;
@@ -91,6 +94,8 @@ class Backend {
   // Makes the kernels forget every call so far.
   virtual void restart() {}
 
+  // For a tensor that `run` is to get, so that the backend need not copy it.
+  virtual std::shared_ptr<Storage> allocate(int64_t bytes) { return Storage::allocate(bytes); }
   // Throws Unsupported to skip the case, and Error where the fault is not the kernel's.
   virtual Outcome run(const Request& request) = 0;
 

@@ -26,38 +26,9 @@ serve(channel, greeting)
 )";
 
 Json package_sources() {
-  Json sources;
-  sources["optest"] =
-#include "__init__.py.inc"
-      ;
-  sources["optest._compare"] =
-#include "_compare.py.inc"
-      ;
-  sources["optest._kernels"] =
-#include "_kernels.py.inc"
-      ;
-  sources["optest._noise"] =
-#include "_noise.py.inc"
-      ;
-  sources["optest._operators"] =
-#include "_operators.py.inc"
-      ;
-  sources["optest._protocol"] =
-#include "_protocol.py.inc"
-      ;
-  sources["optest._references"] =
-#include "_references.py.inc"
-      ;
-  sources["optest._tensors"] =
-#include "_tensors.py.inc"
-      ;
-  sources["optest._torch_kernels"] =
-#include "_torch_kernels.py.inc"
-      ;
-  sources["optest._worker"] =
-#include "_worker.py.inc"
-      ;
-  return sources;
+  return {
+#include "python_package.inc"
+  };
 }
 
 }  // namespace

@@ -33,20 +33,19 @@ void compute(Session& session, const char* task, const Call& call,
   if (answer.status != "ok") {
     throw Error("the {} of {} failed: {}", task, call.signature.op->name, answer.text());
   }
-  for (const auto& [name, tensor] : results) session.fetch(tensor);
+  for (const auto& [name, tensor] : results) session.tensors().fetch(*tensor.storage());
 }
 
 Reference stored_reference(const Tensor& values, const Tensor& slack) {
-  return {ceil_div(values.size(), kPartSize), [values, slack](int64_t part, ReferenceSink& sink) {
-            const auto* all_values = reinterpret_cast<const double*>(values.data());
-            const auto* all_slack = reinterpret_cast<const double*>(slack.data());
-            sink.enter(Region::whole(values.shape()));
-            const int64_t end = std::min(values.size(), (part + 1) * kPartSize);
-            for (int64_t first = part * kPartSize; first < end; first += kBlockSize) {
-              const size_t count = std::min(kBlockSize, end - first);
-              sink.expect({first, {all_values + first, count}, {all_slack + first, count}});
-            }
-          }};
+  return flat_reference(
+      values.shape(), [values, slack](int64_t begin, int64_t end, ReferenceSink& sink) {
+        const auto* all_values = reinterpret_cast<const double*>(values.data());
+        const auto* all_slack = reinterpret_cast<const double*>(slack.data());
+        for (int64_t first = begin; first < end; first += kBlockSize) {
+          const size_t count = std::min(kBlockSize, end - first);
+          sink.expect({first, {all_values + first, count}, {all_slack + first, count}});
+        }
+      });
 }
 
 Operator operator_from(const Json& entry, const std::shared_ptr<Session>& session) {

@@ -1,7 +1,5 @@
 #include "optest/backend/session.h"
 
-#include <cstring>
-
 #include "optest/base/text.h"
 #include "optest/op/operator.h"
 
@@ -49,6 +47,15 @@ const char* standing(const AttributeSpec& spec, const Signature& signature, cons
   } catch (const Refusal&) {
     return "changed";
   }
+}
+
+Json tensor_json(const Tensor& tensor, int64_t begin) {
+  return {{"dtype", name_of(tensor.dtype())},
+          {"shape", tensor.shape()},
+          {"strides", tensor.layout().strides},
+          {"offset", tensor.layout().offset},
+          {"begin", begin},
+          {"end", begin + tensor.storage()->size()}};
 }
 
 // Users' text may be no UTF-8.
@@ -107,13 +114,14 @@ Session::Session(std::vector<std::string> command, const Json& greeting, double 
 }
 
 void Session::start() {
-  worker_ = std::make_unique<Worker>(command_, arena_.descriptor());
+  worker_ = std::make_unique<Worker>(command_, tensors_.arena().descriptor());
   const Answer answer = exchange(greeting_, std::max(timeout_seconds_, kLeastStartSeconds));
   if (answer.status != "ok") {
     worker_.reset();
-    throw Error("{}{}",
-                answer.status == "failed" ? command_.front() + " could not load the kernels: " : "",
-                answer.text());
+    throw Error(
+        "{}{}",
+        answer.status != "invalid" ? command_.front() + " could not load the kernels: " : "",
+        answer.text());
   }
   welcome_ = answer.body;
 }
@@ -125,49 +133,30 @@ Answer Session::exchange(const std::string& line, double timeout_seconds) {
     return std::move(*answer);
   }
   worker_.reset();
-  return {"failed", "the worker " + (reply.line ? "sent an unreadable reply" : reply.fate),
-          reply.printed, Json::object()};
+  return {reply.timed_out ? "hung" : "failed",
+          "the worker " + (reply.line ? "sent an unreadable reply" : reply.fate), reply.printed,
+          Json::object()};
 }
 
 Json Session::describe(const Call& call) {
-  arena_.clear();
-  places_.clear();
+  tensors_.clear();
   Json message = describe_signature(call.signature);
   for (size_t i = 0; i < call.inputs.size(); ++i) {
-    if (call.inputs[i].present()) message["inputs"][i].update(share(call.inputs[i]));
+    const Tensor& input = call.inputs[i];
+    if (!input.present()) continue;
+    message["inputs"][i].update(tensor_json(input, tensors_.share_and_watch(*input.storage())));
   }
   return message;
 }
 
 Json Session::share(const Tensor& tensor) {
-  const Storage& storage = *tensor.storage();
-  const auto [entry, first] = places_.try_emplace(&storage);
-  if (first) {
-    entry->second = arena_.place(storage.size());
-    std::memcpy(arena_.at(entry->second), storage.data(), storage.size());
-  }
-  return {{"dtype", name_of(tensor.dtype())},
-          {"shape", tensor.shape()},
-          {"strides", tensor.layout().strides},
-          {"offset", tensor.layout().offset},
-          {"begin", entry->second},
-          {"end", entry->second + storage.size()}};
+  return tensor_json(tensor, tensors_.share(*tensor.storage()));
 }
 
 Answer Session::ask(Json message) {
   if (!worker_) start();
-  message["arena_bytes"] = arena_.size();
+  message["arena_bytes"] = tensors_.arena().size();
   return exchange(to_line(message), timeout_seconds_);
-}
-
-void Session::fetch(const Tensor& tensor) const {
-  const Storage& storage = *tensor.storage();
-  std::memcpy(storage.data(), arena_.at(places_.at(&storage)), storage.size());
-}
-
-bool Session::was_changed(const Tensor& tensor) const {
-  const Storage& storage = *tensor.storage();
-  return std::memcmp(storage.data(), arena_.at(places_.at(&storage)), storage.size()) != 0;
 }
 
 }  // namespace optest

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <memory>
 #include <nlohmann/json.hpp>
 #include <optional>
@@ -8,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "optest/backend/arena.h"
+#include "optest/backend/shared_tensors.h"
 #include "optest/backend/worker.h"
 #include "optest/op/call.h"
 
@@ -23,14 +22,15 @@
 // times, starting out on `core`, and the reply lists the seconds of each in `times`.
 //
 // A reply has a `status` and may have a `message`. The status is "ok", "unsupported", "raised" (the
-// kernel reported an error), "failed" (it broke a rule), or "invalid" (the fault is the user's).
+// kernel reported an error), "stray" (it wrote outside its workspace), "failed" (it broke another
+// rule), or "invalid" (the fault is the user's).
 
 namespace optest {
 
 using Json = nlohmann::json;
 
 struct Answer {
-  std::string status;  // "failed" too if the worker died or hung
+  std::string status;  // also "failed" if the worker died, and "hung"
   std::string message;
   std::string printed;
   Json body;
@@ -51,23 +51,23 @@ class Session {
 
   const Json& welcome() const { return welcome_; }
 
-  // Starts a message, and copies the call's inputs into the arena.
+  SharedTensors& tensors() { return tensors_; }
+
+  // Starts a message, and shares the call's inputs.
   Json describe(const Call& call);
-  // Copies the tensor's whole storage into the arena, unless this message already has it.
+  // Shares the tensor's whole storage, so that its guards go with it.
+
   Json share(const Tensor& tensor);
   // Starts another worker first, if the last one is gone.
   Answer ask(Json message);
   void stop() {
-    arena_.release();
+    tensors_.clear();
+    tensors_.arena().release_unused();
     worker_.reset();
   }
   void hold(bool still) const {
     if (worker_) worker_->hold(still);
   }
-
-  // For tensors that were shared in this message.
-  void fetch(const Tensor& tensor) const;
-  bool was_changed(const Tensor& tensor) const;
 
  private:
   void start();
@@ -76,9 +76,8 @@ class Session {
   std::vector<std::string> command_;
   std::string greeting_;
   double timeout_seconds_;
-  Arena arena_;
+  SharedTensors tensors_;
   std::unique_ptr<Worker> worker_;
-  std::map<const Storage*, int64_t> places_;
   Json welcome_;
 };
 

@@ -10,7 +10,6 @@
 #include <chrono>
 #include <csignal>
 #include <cstring>
-#include <system_error>
 #include <tuple>
 
 #include "optest/base/error.h"
@@ -80,7 +79,7 @@ Worker::Worker(const std::vector<std::string>& command, int arena_descriptor) {
                          pipe2(failure.data(), O_CLOEXEC) == 0 &&
                          pipe2(lifeline.data(), O_CLOEXEC) == 0;
   pid_ = connected ? fork() : -1;
-  if (pid_ < 0) throw Error("can't start a worker: {}", std::generic_category().message(errno));
+  if (pid_ < 0) throw Error("can't start a worker: {}", system_reason());
   if (pid_ == 0) {
     become_worker(argv.data(), channel[1], arena_descriptor, printed[1], failure[1], lifeline[0]);
   }
@@ -95,7 +94,7 @@ Worker::Worker(const std::vector<std::string>& command, int arena_descriptor) {
   close(failure[0]);
   if (failed) {
     stop();
-    throw Error("can't run {}: {}", command.front(), std::generic_category().message(error));
+    throw Error("can't run {}: {}", command.front(), system_reason(error));
   }
 }
 
@@ -146,6 +145,7 @@ Worker::Reply Worker::exchange(const std::string& line, double timeout_seconds) 
       for (int i = 0; gone && i < 200 && !has_ended(pid_); ++i) usleep(5000);
       drain_printed(reply.printed);
       const std::string ending = stop();
+      reply.timed_out = !gone;
       reply.fate =
           gone ? ending : fmt::format("gave no answer within {} s (--timeout)", timeout_seconds);
       return reply;

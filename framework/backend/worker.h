@@ -27,7 +27,8 @@ class Worker {
   struct Reply {
     std::optional<std::string> line;  // none if the worker is gone, and of no further use
     std::string fate;                 // then, what became of it
-    std::string printed;              // what it wrote meanwhile, cut short
+    bool timed_out = false;
+    std::string printed;  // what it wrote meanwhile, cut short
   };
   Reply exchange(const std::string& line, double timeout_seconds);
   // Suspends the worker and all that it started, and waits until it is still; or lets them go on.

@@ -24,6 +24,13 @@ Json describe_request(Session& session, const Request& request) {
   return message;
 }
 
+Outcome::Status failure_named(const std::string& status) {
+  using enum Outcome::Status;
+  if (status == "raised") return kRaised;
+  if (status == "stray") return kStrayWrite;
+  return status == "hung" ? kHung : kFailed;
+}
+
 class WorkerStopwatch : public Stopwatch {
  public:
   WorkerStopwatch(Session& session, const Request& request) : session_(session) {
@@ -86,8 +93,7 @@ Outcome WorkerBackend::run(const Request& request) {
   outcome.wrote_output_itself = answer.says("wrote_output");
   if (answer.says("had_workspace")) outcome.checks.emplace_back("poisoned_workspace");
   if (answer.status != "ok") {
-    outcome.status =
-        answer.status == "raised" ? Outcome::Status::kRaised : Outcome::Status::kFailed;
+    outcome.status = failure_named(answer.status);
     return outcome;
   }
   if (answer.body.contains("seconds") && answer.body["seconds"].is_number()) {
@@ -96,13 +102,13 @@ Outcome WorkerBackend::run(const Request& request) {
   for (size_t i = 0; i < call.inputs.size(); ++i) {
     const Tensor& input = call.inputs[i];
     if (input.present() && input.storage() != request.output.storage() &&
-        session_->was_changed(input)) {
-      outcome.status = Outcome::Status::kFailed;
+        session_->tensors().was_changed(*input.storage())) {
+      outcome.status = Outcome::Status::kChangedInput;
       outcome.message = fmt::format("the kernel changed its input {}, or the bytes around it\n{}",
                                     call.signature.op->input_name(i), outcome.message);
     }
   }
-  session_->fetch(request.output);
+  session_->tensors().fetch(*request.output.storage());
   return outcome;
 }
 

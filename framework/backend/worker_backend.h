@@ -22,6 +22,9 @@ class WorkerBackend : public Backend {
            session_->welcome()["torch_tensors"] != true;
   }
   void restart() override { session_->stop(); }
+  std::shared_ptr<Storage> allocate(int64_t bytes) override {
+    return session_->tensors().allocate(bytes);
+  }
   Outcome run(const Request& request) override;
   std::string kernel_file() const override { return file_; }
   bool can_be_timed() const override { return true; }

@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <cerrno>
 #include <stdexcept>
+#include <string>
+#include <system_error>
 #include <utility>
 
 namespace optest {
@@ -22,5 +25,9 @@ class Unsupported : public std::runtime_error {
   explicit Unsupported(fmt::format_string<Args...> message, Args&&... args)
       : std::runtime_error(fmt::format(message, std::forward<Args>(args)...)) {}
 };
+
+inline std::string system_reason(int error = errno) {
+  return std::generic_category().message(error);
+}
 
 }  // namespace optest

@@ -1,5 +1,7 @@
 #include "optest/base/text.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <charconv>
 #include <numeric>
@@ -42,22 +44,6 @@ size_t edit_distance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
-// The length of the printable multi-byte UTF-8 character that starts the text, or 0.
-size_t multibyte_length(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0xC2 || lead > 0xF4) return 0;
-  const size_t length = 2 + (lead >= 0xE0 ? 1 : 0) + (lead >= 0xF0 ? 1 : 0);
-  if (text.size() < length) return 0;
-  uint32_t code = lead & (0x7FU >> length);
-  for (const char next : text.substr(1, length - 1)) {
-    if ((next & 0xC0) != 0x80) return 0;
-    code = code << 6 | (next & 0x3F);
-  }
-  const uint32_t least = length == 2 ? 0xA0 : 1U << (5 * length - 4);
-  const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
-  return code >= least && code <= 0x10FFFF && !surrogate ? length : 0;
-}
-
 }  // namespace
 
 std::string_view trim(std::string_view text) {
@@ -75,13 +61,21 @@ std::string lowercase(std::string_view text) {
   return lower;
 }
 
-std::string join(const std::vector<std::string>& parts, std::string_view separator) {
-  std::string text;
-  for (size_t i = 0; i < parts.size(); ++i) {
-    if (i > 0) text += separator;
-    text += parts[i];
+std::string first_line(std::string_view text) {
+  return std::string(text.substr(0, text.find('\n')));
+}
+
+std::string indented(std::string_view text, std::string_view margin) {
+  std::string lines;
+  for (const char c : "\n" + std::string(trim(text))) {
+    lines += c;
+    if (c == '\n') lines += margin;
   }
-  return text;
+  return lines;
+}
+
+std::string join(const std::vector<std::string>& parts, std::string_view separator) {
+  return fmt::format("{}", fmt::join(parts, separator));
 }
 
 std::vector<std::string> split(std::string_view text, char separator) {
@@ -161,33 +155,6 @@ bool glob_matches(std::string_view pattern, std::string_view text) {
     }
   }
   return pattern.find_first_not_of('*', p) == std::string_view::npos;
-}
-
-std::string shell_quote(std::string_view word) {
-  constexpr std::string_view kSafe =
-      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=/.,:@%";
-  if (!word.empty() && word.find_first_not_of(kSafe) == std::string_view::npos) {
-    return std::string(word);
-  }
-  std::string quoted = "'";
-  for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
-  return quoted + "'";
-}
-
-std::string printable(std::string_view text) {
-  std::string safe;
-  while (!text.empty()) {
-    const auto byte = static_cast<unsigned char>(text[0]);
-    const bool plain = byte == '\n' || (byte >= 0x20 && byte < 0x7F);
-    const size_t length = plain ? 1 : multibyte_length(text);
-    if (length > 0) {
-      safe += text.substr(0, length);
-    } else {
-      safe += fmt::format("\\x{:02x}", byte);
-    }
-    text.remove_prefix(std::max<size_t>(length, 1));
-  }
-  return safe;
 }
 
 uint64_t stable_hash(std::string_view text) {

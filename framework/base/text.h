@@ -9,6 +9,9 @@ namespace optest {
 
 std::string_view trim(std::string_view text);
 std::string lowercase(std::string_view text);
+std::string first_line(std::string_view text);
+// Starts a new line, and puts the margin before each line of the text.
+std::string indented(std::string_view text, std::string_view margin = "  ");
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 
 // Splits at each separator that is outside brackets, and trims the parts. Blank text has none.
@@ -26,13 +29,6 @@ std::string unknown_name(std::string_view what, std::string_view name,
 
 // `*` matches any run of characters, slashes included, and `?` any one.
 bool glob_matches(std::string_view pattern, std::string_view text);
-
-// Quotes a word for a POSIX shell, if it needs it.
-std::string shell_quote(std::string_view word);
-
-// Escapes control characters other than newline, so that users' text can't drive a terminal,
-// and bytes that are not UTF-8, which a protobuf string may not hold.
-std::string printable(std::string_view text);
 
 // The same on every machine and in every release: case names and seeds are built from it.
 uint64_t stable_hash(std::string_view text);

@@ -9,11 +9,9 @@
 namespace optest {
 
 std::string manner_of(const pb::CaseResult& result) {
+  if (result.failure() != pb::NO_OUTPUT) return pb::Failure_Name(result.failure());
+  // Errors differ by their first words, such as "ValueError" or "the worker died of SIGSEGV".
   const std::string& message = result.message();
-  if (result.has_accuracy()) {
-    return message.find(kStrayWriteText) == std::string::npos ? "" : kStrayWriteText;
-  }
-  // Such as "ValueError" or "the worker was killed by".
   return {message.begin(), std::ranges::find_if(message, [](unsigned char c) {
             return std::isalpha(c) == 0 && c != ' ';
           })};

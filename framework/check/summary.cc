@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "optest/base/quoting.h"
 #include "optest/report/result_text.h"
 #include "optest/runner/findings.h"
 
@@ -12,16 +13,6 @@ namespace {
 
 std::string cases_text(size_t count) {
   return fmt::format("{} case{}", count, count == 1 ? "" : "s");
-}
-
-std::string first_line(const std::string& text) { return text.substr(0, text.find('\n')); }
-
-std::string indented(const std::string& text, const char* margin) {
-  std::string lines = fmt::format("\n{}", margin);
-  for (const char c : trim(text)) {
-    lines += c == '\n' ? fmt::format("\n{}", margin) : std::string(1, c);
-  }
-  return lines;
 }
 
 struct Row {
@@ -66,18 +57,17 @@ std::vector<std::string> pass_lines(const pb::Report& report) {
 std::vector<std::string> skip_lines(const pb::Report& report) {
   std::set<std::string> judged;
   std::map<std::pair<std::string, std::string>, size_t> skips;
-  std::map<std::string, size_t> remarks;
-  std::vector<std::string> known;
+  struct Listed {
+    size_t passing = 0;
+    size_t failing = 0;
+  };
+  std::map<std::string, Listed> listed;  // as known failures, by their reasons
   for (const pb::CaseResult& result : report.cases()) {
     if (result.status() == pb::SKIPPED) ++skips[{result.op(), first_line(result.message())}];
     if (result.status() != pb::SKIPPED || result.has_accuracy()) judged.insert(result.op());
-    if (constexpr std::string_view kKnown = "known failure: ";
-        result.message().starts_with(kKnown)) {
-      known.push_back(first_line(result.message()).substr(kKnown.size()));
-    }
-    if (result.status() == pb::PASSED && !result.message().empty()) {
-      ++remarks[first_line(result.message())];
-    }
+    if (result.known_failure().empty()) continue;
+    Listed& entry = listed[result.known_failure()];
+    ++(result.status() == pb::PASSED ? entry.passing : entry.failing);
   }
   std::vector<std::string> lines;
   std::set<std::string> lacking;
@@ -100,13 +90,10 @@ std::vector<std::string> skip_lines(const pb::Report& report) {
     lines.push_back("SKIP every case of " + join({lacking.begin(), lacking.end()}, ", "));
   }
   // A known failure's glob may cover cases that pass, and is stale only once none of them fails.
-  for (const auto& [remark, count] : remarks) {
-    const auto still_fails = [&remark = remark](const std::string& reason) {
-      return remark.find(reason) != std::string::npos;
-    };
-    if (std::ranges::none_of(known, still_fails)) {
-      lines.push_back(fmt::format("NOTE {}: {}", cases_text(count), remark));
-    }
+  for (const auto& [reason, entry] : listed) {
+    if (entry.failing > 0) continue;
+    lines.push_back(fmt::format("NOTE {}: listed as a known failure, but passes ({})",
+                                cases_text(entry.passing), reason));
   }
   return lines;
 }
@@ -123,12 +110,12 @@ std::string bug_text(const Bug& bug) {
   const std::string message = example.message().substr(
       0, example.has_accuracy() ? example.message().find("\nit printed:") : std::string::npos);
   for (const pb::Finding& finding : example.diagnosis()) {
-    text += indented(finding_text(finding), "  ");
+    text += indented(finding_text(finding));
   }
-  text += indented("for example " + example.name(), "  ") + indented(message, "    ");
-  if (!bug.smallest.empty()) text += indented("smallest failing case: " + bug.smallest, "  ");
-  if (!bug.unsaved.empty()) text += indented("no case was saved: " + bug.unsaved, "  ");
-  return printable(text + indented("replay: " + example.replay(), "  "));
+  text += indented("for example " + example.name()) + indented(message, "    ");
+  if (!bug.smallest.empty()) text += indented("smallest failing case: " + bug.smallest);
+  if (!bug.unsaved.empty()) text += indented("no case was saved: " + bug.unsaved);
+  return printable(text + indented("replay: " + example.replay()));
 }
 
 }  // namespace optest

@@ -57,7 +57,7 @@ std::string row_text(const Row& first, const Row& last) {
   const pb::CaseResult& result = *first.result;
   if (result.status() == pb::SKIPPED || !result.has_accuracy()) {
     return fmt::format("{} {:<26} {}", result.status() == pb::SKIPPED ? "SKIP" : "FAIL", range,
-                       result.message().substr(0, result.message().find('\n')));
+                       first_line(result.message()));
   }
   if (first.is_quiet()) return fmt::format("PASS {:<26} {:>9}", range, "0.00");
   const double ulps = first.accuracy().metrics().max_ulp();
@@ -71,8 +71,7 @@ std::string row_text(const Row& first, const Row& last) {
 }  // namespace
 
 std::vector<Case> sweep_cases(const Operator& op, DType dtype, const AttributeTexts& attributes) {
-  if (op.family != "elementwise" ||
-      std::ranges::count(op.inputs, false, &Parameter::optional) != 1) {
+  if (op.family != "elementwise" || op.required_inputs() != 1) {
     throw Error("sweep takes a unary elementwise operator, and not {}; check takes any",
                 op.signature_text());
   }

@@ -17,15 +17,15 @@ namespace {
 
 // What the runner or the backend saw itself, which needs no experiment.
 Findings stated_findings(const pb::CaseResult& result) {
-  const std::string& message = result.message();
-  const auto line_from = [&](size_t start) {
-    return message.substr(start, message.find('\n', start) - start);
-  };
-  if (const size_t at = message.find(kStrayWriteText); at != std::string::npos) {
-    return {{Symptom::kStrayWrite, "it writes out of bounds", line_from(at)}};
+  const std::string said = first_line(result.message());
+  if (result.failure() == pb::STRAY_WRITE) {
+    return {{Symptom::kStrayWrite, "it writes out of bounds", said}};
   }
-  if (message.starts_with("the kernel changed its input")) {
-    return {{Symptom::kInputChanged, "it changes an input", line_from(0)}};
+  if (result.failure() == pb::CHANGED_INPUT) {
+    return {{Symptom::kInputChanged, "it changes an input", said}};
+  }
+  if (result.failure() != pb::WRONG_OUTPUT) {
+    return {{Symptom::kCrash, "the call gives no usable output", said}};
   }
   for (const pb::Threshold& check : result.accuracy().thresholds()) {
     if (check.passed()) continue;
@@ -39,16 +39,11 @@ Findings stated_findings(const pb::CaseResult& result) {
           {Symptom::kStatistics, "the numbers fail the test of " + check.metric(), check.source()}};
     }
   }
-  if (!result.has_accuracy()) {
-    return {{Symptom::kCrash, "the call gives no usable output", line_from(0)}};
-  }
   return {};
 }
 
 // Running it again would take the whole of another time-out.
-bool has_hung(const pb::CaseResult& result) {
-  return result.message().starts_with("the worker gave no answer");
-}
+bool has_hung(const pb::CaseResult& result) { return result.failure() == pb::HUNG; }
 
 // Symptoms that one bug shows by turns count as one.
 std::optional<Symptom> key_of(const Findings& findings) {

@@ -7,6 +7,7 @@
 #include "optest/judge/element_rules.h"
 #include "optest/op/operator.h"
 #include "optest/tensor/convert.h"
+#include "optest/tensor/number.h"
 #include "optest/tensor/rounding.h"
 
 namespace optest {
@@ -54,10 +55,7 @@ class Marker : public ReferenceSink {
     });
   }
 
-  double real_of(int64_t bits) const {
-    return limit_.dtype == DType::kUInt64 ? static_cast<double>(static_cast<uint64_t>(bits))
-                                          : static_cast<double>(bits);
-  }
+  double real_of(int64_t bits) const { return Number::of_integer(limit_.dtype, bits).real(); }
 
   bool fits(double got, const Alternative& candidate) const {
     if (is_float(limit_.dtype)) return fit_of(limit_, got, candidate) != Fit::kWrong;

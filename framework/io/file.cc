@@ -17,13 +17,23 @@
 namespace optest {
 namespace {
 
-std::string reason(int error) { return std::generic_category().message(error); }
+// A rename would put a file in the place of a link, and leave its target stale.
+Path behind_links(Path path) {
+  constexpr int kMostLinks = 40;
+  std::error_code no_link;
+  for (int i = 0; i < kMostLinks; ++i) {
+    const Path target = std::filesystem::read_symlink(path, no_link);
+    if (no_link) break;
+    path = path.parent_path() / target;
+  }
+  return path;
+}
 
 }  // namespace
 
 std::shared_ptr<Storage> map_file(const Path& path) {
   const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (file < 0) throw Error("{}: {}", path.string(), reason(errno));
+  if (file < 0) throw Error("{}: {}", path.string(), system_reason());
   struct stat status{};
   const bool regular = fstat(file, &status) == 0 && S_ISREG(status.st_mode);
   const auto size = static_cast<size_t>(status.st_size);
@@ -34,13 +44,11 @@ std::shared_ptr<Storage> map_file(const Path& path) {
   const int error = errno;
   close(file);
   if (!regular) throw Error("{}: is not a regular file", path.string());
-  if (memory == MAP_FAILED) throw Error("{}: {}", path.string(), reason(error));
+  if (memory == MAP_FAILED) throw Error("{}: {}", path.string(), system_reason(error));
   if (memory == nullptr) return Storage::allocate(0);
   return std::make_shared<Storage>(std::span(static_cast<std::byte*>(memory), size),
                                    [memory, size] { munmap(memory, size); });
 }
-
-std::string read_bytes(const Path& path) { return std::string(map_file(path)->text()); }
 
 std::string read_text(const Path& path) {
   std::error_code unknown;
@@ -75,11 +83,12 @@ void replace_file(const Path& path, const std::function<void(const Path&)>& writ
   }
   // Its own to this call, and short whatever the length of the file's name.
   static std::atomic<uint64_t> calls = 0;
-  const Path temporary = path.parent_path() / fmt::format(".{}.{:016x}.{}.partial", getpid(),
-                                                          stable_hash(path.string()), ++calls);
+  const Path target = behind_links(path);
+  const Path temporary = target.parent_path() / fmt::format(".{}.{:016x}.{}.partial", getpid(),
+                                                            stable_hash(path.string()), ++calls);
   try {
     write(temporary);
-    std::filesystem::rename(temporary, path);
+    std::filesystem::rename(temporary, target);
   } catch (const std::exception& failure) {
     std::filesystem::remove(temporary, error);
     throw Error("can't write {}: {}", path.string(), failure.what());
@@ -91,7 +100,7 @@ void write_file(const Path& path, std::string_view bytes) {
     std::ofstream file(temporary, std::ios::binary);
     file << bytes;
     file.close();
-    if (!file) throw Error("{}", reason(errno));
+    if (!file) throw Error("{}", system_reason());
   });
 }
 

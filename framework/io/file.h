@@ -20,8 +20,6 @@ inline constexpr int64_t kMaxTextFileBytes = int64_t{256} << 20;
 // Mapped copy-on-write: the file itself never changes.
 std::shared_ptr<Storage> map_file(const Path& path);
 
-std::string read_bytes(const Path& path);
-
 // As UTF-8 with \n line ends, from UTF-8 or UTF-16 with or without a byte order mark.
 std::string read_text(const Path& path);
 

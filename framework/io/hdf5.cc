@@ -10,6 +10,7 @@
 #include "optest/base/integers.h"
 #include "optest/io/hdf5_types.h"
 #include "optest/io/packed.h"
+#include "optest/io/reading.h"
 #include "optest/tensor/limits.h"
 
 namespace optest {

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "optest/base/error.h"
-#include "optest/io/packed.h"
+#include "optest/io/reading.h"
 
 namespace optest {
 namespace {

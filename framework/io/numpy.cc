@@ -9,11 +9,11 @@
 #include "optest/base/integers.h"
 #include "optest/base/text.h"
 #include "optest/io/packed.h"
+#include "optest/io/reading.h"
 
 namespace optest {
 namespace {
 
-constexpr std::string_view kMagic = "\x93NUMPY";
 // All that version 1 can hold. NumPy itself refuses more than 10,000 unless it is told otherwise.
 constexpr size_t kMaxHeaderBytes = 65535;
 constexpr size_t kMaxPreambleBytes = 12;
@@ -69,7 +69,7 @@ struct Header {
 
 // `start` holds at least the header, of a file of `file_size` bytes.
 Header parse_header(std::string_view start, int64_t file_size, const std::optional<DType>& hint) {
-  if (!start.starts_with(kMagic) || start.size() < kMaxPreambleBytes) {
+  if (!start.starts_with(kNpyMagic) || start.size() < kMaxPreambleBytes) {
     throw Error("is not a .npy file");
   }
   const auto version = static_cast<unsigned char>(start[6]);
@@ -190,7 +190,7 @@ std::string npy_header(const TensorSpec& spec) {
   header += '\n';
   const std::string version_and_length = {1, 0, static_cast<char>(header.size() & 0xFF),
                                           static_cast<char>(header.size() >> 8)};
-  return std::string(kMagic) + version_and_length + header;
+  return std::string(kNpyMagic) + version_and_length + header;
 }
 
 }  // namespace optest

@@ -10,6 +10,8 @@
 
 namespace optest {
 
+inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
+
 LoadedTensor parse_npy(const std::shared_ptr<Storage>& bytes, const std::optional<DType>& hint);
 LoadedTensor parse_npz(const std::shared_ptr<Storage>& bytes, const std::string& name,
                        const std::optional<DType>& hint);

@@ -4,8 +4,6 @@
 #include <cstring>
 
 #include "optest/base/error.h"
-#include "optest/base/quoting.h"
-#include "optest/base/text.h"
 #include "optest/tensor/limits.h"
 
 namespace optest {
@@ -52,32 +50,6 @@ std::string pack(const Tensor& tensor) {
   const Tensor dense = tensor.layout().is_dense() ? tensor : tensor.clone();
   return {reinterpret_cast<const char*>(dense.data()),
           static_cast<size_t>(dense.size() * size_of(dense.dtype()))};
-}
-
-DType opaque_pair_type(const std::optional<DType>& hint, std::string& note) {
-  if (hint && size_of(*hint) == 2) return *hint;
-  note = "its elements are two opaque bytes each, assumed to be bfloat16; --dtype says otherwise";
-  return DType::kBFloat16;
-}
-
-void refuse_pickle(const std::string& file_name) {
-  const std::string program = fmt::format(
-      "import sys, torch, safetensors.torch as s; s.save_file({}, {})",
-      R"({"x": torch.load(sys.argv[1], weights_only=True).contiguous()})", R"("x.safetensors")");
-  throw Error("is a pickle, which can run code and is never opened. Convert it: python -c {} {}",
-              shell_quote(program), shell_quote(file_name));
-}
-
-std::string choose_name(const std::vector<std::string>& names, const std::string& wanted) {
-  if (names.empty()) throw Error("holds no tensor");
-  if (wanted.empty() && names.size() == 1) return names.front();
-  if (wanted.empty()) {
-    throw Error("holds several tensors; add :NAME, one of {}", shortened(join(names, ", "), 2000));
-  }
-  if (std::ranges::count(names, wanted) == 0) {
-    throw Error("{}", unknown_name("tensor", wanted, names));
-  }
-  return wanted;
 }
 
 }  // namespace optest

@@ -1,9 +1,7 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <string>
-#include <vector>
 
 #include "optest/tensor/tensor.h"
 
@@ -27,14 +25,5 @@ void swap_byte_order(const Tensor& tensor);
 
 // The elements in row-major order.
 std::string pack(const Tensor& tensor);
-
-// The type that two opaque bytes stand for, and the note that says so if it was assumed.
-DType opaque_pair_type(const std::optional<DType>& hint, std::string& note);
-
-// Throws the Error that says how to convert one of PyTorch's files.
-[[noreturn]] void refuse_pickle(const std::string& file_name);
-
-// The one of `names` that is asked for; `wanted` may be empty if there is only one.
-std::string choose_name(const std::vector<std::string>& names, const std::string& wanted);
 
 }  // namespace optest

@@ -1,7 +1,10 @@
 #include "optest/io/reading.h"
+#include "optest/base/quoting.h"
+#include "optest/base/text.h"
 
 #include <iconv.h>
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 #include <utility>
@@ -47,6 +50,38 @@ std::string decode_text(std::string_view bytes) {
   }
   text.resize(kept);
   return text;
+}
+
+void require_known_version(int64_t version, int64_t newest) {
+  if (version <= newest) return;
+  throw Error("format version {} is from a later release; this one reads up to {}", version,
+              newest);
+}
+
+DType opaque_pair_type(const std::optional<DType>& hint, std::string& note) {
+  if (hint && size_of(*hint) == 2) return *hint;
+  note = "its elements are two opaque bytes each, assumed to be bfloat16; --dtype says otherwise";
+  return DType::kBFloat16;
+}
+
+void refuse_pickle(const std::string& file_name) {
+  const std::string program = fmt::format(
+      "import sys, torch, safetensors.torch as s; s.save_file({}, {})",
+      R"({"x": torch.load(sys.argv[1], weights_only=True).contiguous()})", R"("x.safetensors")");
+  throw Error("is a pickle, which can run code and is never opened. Convert it: python -c {} {}",
+              shell_quote(program), shell_quote(file_name));
+}
+
+std::string choose_name(const std::vector<std::string>& names, const std::string& wanted) {
+  if (names.empty()) throw Error("holds no tensor");
+  if (wanted.empty() && names.size() == 1) return names.front();
+  if (wanted.empty()) {
+    throw Error("holds several tensors; add :NAME, one of {}", shortened(join(names, ", "), 2000));
+  }
+  if (std::ranges::count(names, wanted) == 0) {
+    throw Error("{}", unknown_name("tensor", wanted, names));
+  }
+  return wanted;
 }
 
 }  // namespace optest

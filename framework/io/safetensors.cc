@@ -9,6 +9,7 @@
 #include "optest/base/quoting.h"
 #include "optest/base/text.h"
 #include "optest/io/packed.h"
+#include "optest/io/reading.h"
 
 namespace optest {
 namespace {

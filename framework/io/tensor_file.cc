@@ -20,7 +20,7 @@ enum class Format : uint8_t { kRaw, kNpy, kZip, kHdf5, kSafetensors, kPickle };
 
 Format format_of_file(const TensorFile& file, std::string_view bytes) {
   const std::string extension = lowercase(file.path.extension().string());
-  if (bytes.starts_with("\x93NUMPY")) return Format::kNpy;
+  if (bytes.starts_with(kNpyMagic)) return Format::kNpy;
   if (bytes.starts_with("\x89HDF\r\n\x1A\n")) return Format::kHdf5;
   if (looks_like_safetensors(bytes)) return Format::kSafetensors;
   if (extension == ".pt" || extension == ".pth") return Format::kPickle;

@@ -17,6 +17,20 @@ double dual_floor(DType dtype) {
   return dtype == DType::kBFloat16 ? 0x1p-8 : 0x1p-14;
 }
 
+// The kernel's results, but the baseline's wherever the contract admits any, as outside a domain.
+std::vector<double> judged_results(DType dtype, const Pairs& pairs, bool costly_second_look) {
+  std::vector<double> results = pairs.results[0];
+  for (size_t i = 0; i < results.size() && pairs.second_look && !costly_second_look; ++i) {
+    const double r = pairs.expected[i];
+    if (std::abs(results[i] - r) <= 4 * ulp_at(r, format_of(dtype))) continue;
+    const Alternatives others = pairs.second_look(static_cast<int64_t>(i), results[i]);
+    if (std::ranges::count(others, Alternative::Kind::kUnjudged, &Alternative::kind) > 0) {
+      results[i] = pairs.results[1][i];
+    }
+  }
+  return results;
+}
+
 // How one tensor, the kernel's or the baseline's, scores.
 struct Score {
   ErrorSums against_rounded;  // for the classic threshold
@@ -117,11 +131,12 @@ std::vector<Check> check_against_baseline(const Reference& reference, const Tens
   const DType dtype = output.dtype();
   std::vector<std::array<Score, 2>> parts(reference.parts);
   parallel_for(reference.parts, [&](int64_t part) {
-    visit_pairs(reference, part, options.golden, {output, options.baseline},
-                [&](const Pairs& pairs) {
-                  parts[part][0].add(dtype, pairs.results[0], pairs.expected);
-                  parts[part][1].add(dtype, pairs.results[1], pairs.expected);
-                });
+    visit_pairs(
+        reference, part, options.golden, {output, options.baseline}, [&](const Pairs& pairs) {
+          parts[part][0].add(dtype, judged_results(dtype, pairs, reference.costly_second_look),
+                             pairs.expected);
+          parts[part][1].add(dtype, pairs.results[1], pairs.expected);
+        });
   });
   Score kernel;
   Score baseline;

@@ -4,25 +4,17 @@
 #include <algorithm>
 #include <limits>
 
+#include "optest/judge/metric_constants.h"
 #include "optest/judge/scan.h"
 #include "optest/tensor/rounding.h"
 
 #define HWY_TARGET_INCLUDE "optest/judge/clean_scan.cc"
 #include "optest/base/highway.h"
+#include "optest/base/highway_doubles.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace optest::HWY_NAMESPACE {
 namespace {
-
-namespace hn = hwy::HWY_NAMESPACE;
-constexpr hn::ScalableTag<double> kDoubles;
-constexpr hn::RebindToSigned<decltype(kDoubles)> kIntegers;
-constexpr int64_t kLanes = hn::MaxLanes(kDoubles);
-using Vector = hn::Vec<decltype(kDoubles)>;
-
-HWY_INLINE Vector splat(double value) { return hn::Set(kDoubles, value); }
-HWY_INLINE double sum(Vector v) { return hn::GetLane(hn::SumOfLanes(kDoubles, v)); }
-HWY_INLINE double greatest(Vector v) { return hn::GetLane(hn::MaxOfLanes(kDoubles, v)); }
 
 // Whether any lane has one of those bits.
 HWY_INLINE bool any_bits(Vector v, int64_t bits) {
@@ -33,7 +25,8 @@ HWY_INLINE bool any_bits(Vector v, int64_t bits) {
 
 // What DIFF3 divides an error by.
 HWY_INLINE Vector scale_of(Vector magnitude, Vector small) {
-  return hn::IfThenElse(hn::Lt(magnitude, small), splat(1), hn::Add(magnitude, splat(1e-9)));
+  return hn::IfThenElse(hn::Lt(magnitude, small), splat(1),
+                        hn::Add(magnitude, splat(kDiffEpsilon)));
 }
 
 enum class Mode : uint8_t { kPlain, kCorrectlyRounded, kWithBias };
@@ -45,7 +38,7 @@ bool scan(const Limit& limit, const double* got, const double* expected, const d
   const double least_normal = power_of_two(format.min_exponent);
   const Vector least_binade = splat(least_normal);
   const Vector exponent_bits = splat(std::numeric_limits<double>::infinity());
-  const Vector small = splat(format.bytes == 2 ? 1e-4 : 1e-6);
+  const Vector small = splat(diff3_floor(format.bytes));
   const Vector relative_record = splat(state.sums.max_relative);
   const double per_binade = power_of_two(format.fraction_bits);
   const Vector zero = hn::Zero(kDoubles);
@@ -92,8 +85,8 @@ bool scan(const Limit& limit, const double* got, const double* expected, const d
       const Vector rounded = hn::Or(hn::Sub(hn::Add(magnitude, shifter), shifter), sign);
       unlike_bits = hn::Or(unlike_bits, hn::Xor(y, rounded));
       if constexpr (Kind == Mode::kWithBias) {
-        const auto counted =
-            hn::And(hn::Ge(magnitude, least_binade), hn::Lt(hn::Mul(extra, per_ulp), splat(0.125)));
+        const auto counted = hn::And(hn::Ge(magnitude, least_binade),
+                                     hn::Lt(hn::Mul(extra, per_ulp), splat(kWidestSlackForBias)));
         bias_sum = hn::MulAdd(hn::IfThenElseZero(counted, hn::Xor(hn::Sub(y, rounded), sign)),
                               per_ulp, bias_sum);
         bias_count = hn::Add(bias_count, hn::IfThenElseZero(counted, splat(1)));

@@ -6,6 +6,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "optest/judge/metric_constants.h"
 #include "optest/judge/pairs.h"
 #include "optest/tensor/rounding.h"
 
@@ -30,7 +31,6 @@ struct Mean {
 
 Check check_bias(const Reference& reference, const Tensor& golden, const Tensor& output,
                  const Limit& limit) {
-  constexpr size_t kLeastDistinct = 1000;
   const NumberFormat& format = format_of(limit.dtype);
   std::unordered_set<double> seen;
   std::map<double, Mean> by_result;
@@ -43,7 +43,8 @@ Check check_bias(const Reference& reference, const Tensor& golden, const Tensor&
         const double ulp = ulp_at(r, format);
         const double extra = limit.absolute + (pairs.slack.empty() ? 0 : pairs.slack[i]);
         // One that is further off passed on a second look, with a wider slack than this.
-        const bool counted = std::abs(y - r) <= limit.ulps * ulp + extra && extra < ulp / 8 &&
+        const bool counted = std::abs(y - r) <= limit.ulps * ulp + extra &&
+                             extra < kWidestSlackForBias * ulp &&
                              std::abs(r) >= power_of_two(format.min_exponent);
         if (!counted || !seen.insert(r).second) continue;
         const double rounded = round_to_grid(r, format);
@@ -55,8 +56,8 @@ Check check_bias(const Reference& reference, const Tensor& golden, const Tensor&
   // A second rounding moves neighbouring results alike, so a dense cluster of them may well lean.
   constexpr size_t kLeastResults = 128;
   for (const auto& [result, mean] : by_result) overall.add(mean.value());
-  const bool enough =
-      seen.size() >= kLeastDistinct && (!limit.rounds_twice || by_result.size() >= kLeastResults);
+  const bool enough = seen.size() >= kLeastDistinctForBias &&
+                      (!limit.rounds_twice || by_result.size() >= kLeastResults);
   const double bias = overall.value();
   return {"bias", bias, kBiasThreshold,
           fmt::format("the mean error in ULP over {} distinct values leans {} zero", seen.size(),

@@ -10,6 +10,7 @@
 namespace optest {
 
 inline constexpr double kBiasThreshold = 0.25;
+inline constexpr size_t kLeastDistinctForBias = 1000;
 
 // For an output whose plain mean is already past the threshold.
 Check check_bias(const Reference& reference, const Tensor& golden, const Tensor& output,

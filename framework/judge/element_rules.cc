@@ -10,8 +10,7 @@ namespace {
 
 bool may_be_infinite(const Limit& limit, double got, double expected, double allowed) {
   if (std::signbit(got) != std::signbit(expected)) return false;
-  const NumberFormat& format = format_of(limit.dtype);
-  const double overflow = format.max + ulp_at(format.max, format) / 2;
+  const double overflow = overflow_threshold(format_of(limit.dtype));
   const double reach = std::abs(expected) + (limit.correctly_rounded ? 0 : allowed);
   return reach >= (limit.may_overflow_early ? overflow / 2 : overflow);
 }

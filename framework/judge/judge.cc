@@ -42,6 +42,14 @@ Limit allow_for_golden(Limit limit, const Tensor& golden, const Tensor& output) 
   return limit;
 }
 
+// Whether the bias is worth a second pass, which counts each distinct value once. Repeats of an
+// exact result, as in padding, water the plain mean down, and leave the sum of the errors alone.
+bool may_be_biased(const Tally& tally) {
+  const double lean = std::abs(tally.sums.bias);
+  return lean > kBiasThreshold * tally.sums.bias_count ||
+         (lean > kBiasThreshold * kLeastDistinctForBias && lean > kBiasThreshold * tally.sums.ulps);
+}
+
 Check check_static(const StaticThreshold& threshold, const Metrics& metrics) {
   const std::array values = {metrics.diff1, metrics.diff2, metrics.diff3, metrics.diff3_2};
   const double value = values.at(static_cast<size_t>(threshold.criterion));
@@ -72,7 +80,7 @@ Verdict judge(const Reference& reference, const Tensor& output, const Limit& giv
                       tally.counts.wrong == 0});
     if (limit.check_bias) {
       const double bias = verdict.metrics.bias;
-      checks.push_back(std::abs(bias) > kBiasThreshold && tally.counts.wrong == 0
+      checks.push_back(may_be_biased(tally) && tally.counts.wrong == 0
                            ? check_bias(reference, options.golden, output, limit)
                            : Check{"bias", bias, kBiasThreshold, "16-bit results", true});
     }

@@ -157,6 +157,9 @@ TEST(Bias, TruncationFailsThoughEveryElementIsWithinItsLimit) {
   const Verdict many = truncated(R"(op: "exp" dtype: "float16" shape: "4096")");
   EXPECT_EQ(many.counts.wrong, 0);
   EXPECT_TRUE(mentions(many.explanation(), "leans toward zero"));
+  EXPECT_FALSE(
+      truncated(R"x(op: "exp" dtype: "float16" shape: "40960" data: "normal put(0, 4096:)")x")
+          .passed());
   // One value, however often, is no evidence.
   EXPECT_TRUE(truncated(R"(op: "exp" dtype: "float16" shape: "4096" data: "1")").passed());
 }

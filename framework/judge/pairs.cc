@@ -20,6 +20,7 @@ class PairSink : public ReferenceSink {
   void expect(const Expected& block) override {
     pairs_.expected = block.values;
     pairs_.slack = block.slack;
+    pairs_.second_look = block.second_look;
     if (golden_.present()) {
       stored_.resize(block.values.size());
       golden_view_.read(block.first, stored_);

@@ -14,6 +14,7 @@ namespace optest {
 struct Pairs {
   std::span<const double> expected;
   std::span<const double> slack;             // may be empty
+  SecondLook second_look;                    // may be unset
   std::vector<std::vector<double>> results;  // the same elements of each tensor
 };
 

@@ -7,25 +7,19 @@
 #include <limits>
 #include <vector>
 
+#include "optest/judge/metric_constants.h"
 #include "optest/tensor/rounding.h"
 
 #define HWY_TARGET_INCLUDE "optest/judge/scan.cc"
 #include "optest/base/highway.h"
+#include "optest/base/highway_doubles.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace optest::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-using Doubles = hn::ScalableTag<double>;
-using Vector = hn::Vec<Doubles>;
-using Mask = hn::Mask<Doubles>;
-constexpr Doubles kDoubles;
-constexpr hn::RebindToSigned<Doubles> kIntegers;
-constexpr int64_t kLanes = hn::MaxLanes(kDoubles);
+using Mask = hn::Mask<decltype(kDoubles)>;
 using Lanes = std::array<double, kLanes>;
-
-HWY_INLINE Vector splat(double value) { return hn::Set(kDoubles, value); }
 
 // The flags are compile-time, so that the loop carries only what the rule needs.
 template <bool HasSlack, bool Rounds>
@@ -41,7 +35,7 @@ class Scanner {
     const Vector epsilon = splat(power_of_two(-format_.fraction_bits));
     const Vector ulps_allowed = splat(limit_.ulps);
     const Vector absolute = splat(limit_.absolute);
-    const Vector small = splat(format_.bytes == 2 ? 1e-4 : 1e-6);
+    const Vector small = splat(diff3_floor(format_.bytes));
     const Vector one = splat(1);
     const Vector zero = hn::Zero(kDoubles);
     const Mask any_sign = hn::FirstN(kDoubles, limit_.signed_zero ? 0 : kLanes);
@@ -97,7 +91,7 @@ class Scanner {
           kDoubles, hn::Sub(hn::Set(kIntegers, int64_t{2046} << 52), hn::BitCast(kIntegers, ulp)));
       const Vector ulps = hn::Mul(error, per_ulp);
       const Vector scale =
-          hn::IfThenElse(hn::Lt(magnitude, small), one, hn::Add(magnitude, splat(1e-9)));
+          hn::IfThenElse(hn::Lt(magnitude, small), one, hn::Add(magnitude, splat(kDiffEpsilon)));
       error_sum = hn::Add(error_sum, error);
       reference_sum = hn::Add(reference_sum, magnitude);
       error_squares = hn::MulAdd(error, error, error_squares);
@@ -108,8 +102,8 @@ class Scanner {
       max_ulps = hn::Max(max_ulps, ulps);
       max_margin = hn::Max(max_margin, hn::Sub(magnitude, allowed));
       if constexpr (Rounds) {
-        const Mask counted =
-            hn::And(hn::Ge(magnitude, least_binade), hn::Lt(extra, hn::Mul(ulp, splat(0.125))));
+        const Mask counted = hn::And(hn::Ge(magnitude, least_binade),
+                                     hn::Lt(extra, hn::Mul(ulp, splat(kWidestSlackForBias))));
         const Vector outward = hn::Xor(hn::Sub(y, rounded), hn::And(r, splat(-0.0)));
         bias_sum = hn::MulAdd(hn::IfThenElseZero(counted, outward), per_ulp, bias_sum);
         bias_count = hn::Add(bias_count, hn::IfThenElseZero(counted, one));
@@ -138,9 +132,6 @@ class Scanner {
     return hn::RebindMask(kDoubles, hn::Eq(hn::BitCast(kIntegers, a), hn::BitCast(kIntegers, b)));
   }
 
-  static HWY_INLINE double sum(Vector v) { return hn::GetLane(hn::SumOfLanes(kDoubles, v)); }
-  static HWY_INLINE double greatest(Vector v) { return hn::GetLane(hn::MaxOfLanes(kDoubles, v)); }
-
   static HWY_INLINE unsigned bits_of(Mask mask) {
     std::array<uint8_t, 8> bits{};
     hn::StoreMaskBits(kDoubles, mask, bits.data());
@@ -151,7 +142,7 @@ class Scanner {
   HWY_INLINE void note_exceptions(int64_t first, Vector y, Vector r, Mask passed, Vector error,
                                   Vector allowed) {
     const Vector infinity = splat(std::numeric_limits<double>::infinity());
-    const Vector overflow = splat(format_.max + ulp_at(format_.max, format_) / 2);
+    const Vector overflow = splat(overflow_threshold(format_));
     const Mask overflowed =
         hn::And(hn::Ge(hn::Abs(r), overflow), hn::Eq(y, hn::CopySign(infinity, r)));
     const Mask matched = hn::Or(overflowed, hn::And(hn::IsNaN(y), hn::IsNaN(r)));

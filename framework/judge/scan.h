@@ -32,6 +32,7 @@ struct ScanState {
   bool zero_would_fail = false;
   double worst_share = 0;    // the greatest error / limit among them, over all blocks so far
   int64_t worst_index = -1;  // in this block, if it set that record
+  // After each block in a row that was not clean, one more goes straight to the full scan.
   int64_t unclean_run = 0;
   int64_t skip_clean = 0;
 };
@@ -42,7 +43,7 @@ int64_t scan_block(const Limit& limit, std::span<const double> got,
                    std::span<const double> expected, std::span<const double> slack,
                    ScanState& state, int32_t* suspects);
 
-// The first thing that scan_block tries. False, with `state` unchanged, unless every element is
+// scan_block's fast path. False, with `state` unchanged, unless every element is
 // finite and passes, and none uses more of its limit than any before.
 bool scan_clean_block(const Limit& limit, std::span<const double> got,
                       std::span<const double> expected, std::span<const double> slack,

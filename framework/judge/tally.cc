@@ -10,8 +10,10 @@
 #include <vector>
 
 #include "optest/judge/element_rules.h"
+#include "optest/judge/metric_constants.h"
 #include "optest/tensor/convert.h"
 #include "optest/tensor/number.h"
+#include "optest/tensor/rounding.h"
 
 namespace optest {
 namespace {
@@ -20,10 +22,6 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 // Once this many elements of a part have failed every limit, the rest are not refined.
 constexpr int64_t kEnoughFailures = 64;
-
-Number integer_number(DType dtype, int64_t bits) {
-  return dtype == DType::kUInt64 ? Number(static_cast<uint64_t>(bits)) : Number(bits);
-}
 
 std::string float_text(DType dtype, double value) {
   return fmt::format("{:.9g} (0x{:0{}x})", value, Number(value).encode(dtype), 2 * size_of(dtype));
@@ -38,7 +36,7 @@ void measure_integer(ErrorSums& sums, double error, double expected) {
               .squared_reference = magnitude * magnitude,
               .ulps = error,
               .max_error = error,
-              .max_relative = expected == 0 ? error : error / (magnitude + 1e-9),
+              .max_relative = expected == 0 ? error : error / (magnitude + kDiffEpsilon),
               .max_ulps = error});
 }
 
@@ -65,8 +63,8 @@ void Tally::merge(const Tally& other) {
 }
 
 Metrics Tally::metrics() const {
-  return {.diff1 = sums.error / (sums.reference + 1e-9),
-          .diff2 = std::sqrt(sums.squared_error / (sums.squared_reference + 1e-9)),
+  return {.diff1 = sums.error / (sums.reference + kDiffEpsilon),
+          .diff2 = std::sqrt(sums.squared_error / (sums.squared_reference + kDiffEpsilon)),
           .diff3 = sums.max_relative,
           .diff3_2 = sums.max_error,
           .max_ulp = sums.max_ulps,
@@ -155,7 +153,7 @@ void TallySink::judge_suspects(const Expected& block, std::span<const double> va
     tally_.zero_would_fail |= !(std::abs(best.value) <= allowed);
     if (fit == Fit::kWrong) {
       note_wrong(element.position);
-      if (!finite) ++tally_.counts.wrong_class;
+      if (!finite || std::isinf(round_to(limit_.dtype, best.value))) ++tally_.counts.wrong_class;
       // A wrong tie or sign of zero is no further off than allowed, and must still rank as wrong.
       const bool beyond = finite && error > allowed;
       offer_worst(beyond ? error / allowed : kInfinity, finite ? error : kInfinity, element);
@@ -180,14 +178,14 @@ void TallySink::judge_integers(int64_t first, std::span<const int64_t> values,
   tally_.counts.judged += std::ssize(values);
   ErrorSums& sums = tally_.sums;
   for (int64_t i = 0; i < std::ssize(values); ++i) {
-    const double expected = integer_number(dtype, values[i]).real();
+    const double expected = Number::of_integer(dtype, values[i]).real();
     if (got[i] == values[i]) {
       ++sums.count;
       sums.reference += std::abs(expected);
       sums.squared_reference += expected * expected;
       continue;
     }
-    const double result = integer_number(dtype, got[i]).real();
+    const double result = Number::of_integer(dtype, got[i]).real();
     const Alternatives others = values[i] == own[i] ? second_look(look, i, result) : Alternatives{};
     const auto excuse = std::ranges::find_if(others, [&](const Alternative& other) {
       return other.kind == Alternative::Kind::kUnjudged ||
@@ -199,9 +197,7 @@ void TallySink::judge_integers(int64_t first, std::span<const int64_t> values,
       continue;
     }
     // Subtracted as integers: beyond 2^53, neighbours are one double.
-    const bool above = dtype == DType::kUInt64
-                           ? static_cast<uint64_t>(got[i]) > static_cast<uint64_t>(values[i])
-                           : got[i] > values[i];
+    const bool above = integer_less(dtype, values[i], got[i]);
     const uint64_t difference = static_cast<uint64_t>(got[i]) - static_cast<uint64_t>(values[i]);
     const auto error = static_cast<double>(above ? difference : 0 - difference);
     measure_integer(sums, error, expected);
@@ -237,7 +233,7 @@ void TallySink::leave_region() {
   if (worst_) {
     const DType dtype = limit_.dtype;
     const auto text = [&](double value, int64_t bits) {
-      return is_float(dtype) ? float_text(dtype, value) : integer_number(dtype, bits).text();
+      return is_float(dtype) ? float_text(dtype, value) : Number::of_integer(dtype, bits).text();
     };
     tally_.worst = Element{region_.index_at(worst_->position),
                            worst_->got,

@@ -121,6 +121,21 @@ TEST(Baselines, TheDualBenchmarkTightensByLevel) {
   EXPECT_FALSE(scaled(call, 1.0014, 1.001, {Method::kDualL2}).passed());
 }
 
+TEST(Baselines, AFiniteResultFailsWhereTheTypeOverflows) {
+  const Call call = call_of("exp", {vector_of(kFloat16, {1, 20})});
+  for (const Method method : {Method::kClassic, Method::kDualL0}) {
+    EXPECT_TRUE(judge(call, vector_of(kFloat16, {M_E, INFINITY}), {}, {method}).passed());
+    EXPECT_FALSE(judge(call, vector_of(kFloat16, {M_E, -7}), {}, {method}).passed());
+  }
+}
+
+TEST(Baselines, LeaveOutWhatLiesBeyondAContractsDomain) {
+  const Call call = call_of("sqrt", {vector_of(kFloat32, {4, 16})});
+  const Contract contract{.limits = {{.domain_max = 10}}};
+  EXPECT_TRUE(judge(call, vector_of(kFloat32, {2, 9}), contract, {Method::kClassic}).passed());
+  EXPECT_FALSE(judge(call, vector_of(kFloat32, {3, 4}), contract, {Method::kClassic}).passed());
+}
+
 TEST(StaticThresholds, AreBlindToAFewZeroedElementsButTheDefaultIsNot) {
   const Call call = draw_call(R"x(op: "exp" shape: "1048576" data: "uniform(0, 1)")x");
   const Tensor output = rounded_reference(call);

@@ -17,11 +17,6 @@ bool same_place(const Tile& a, const Tile& b) {
   return a.address == b.address && a.pitch == b.pitch && size_of(a.dtype) == size_of(b.dtype);
 }
 
-// Padding between rows is worked through too.
-int64_t repeats(const Tile& tile, DType widest) {
-  return ceil_div(tile.rows * Tile::padded_pitch(widest, tile.columns), kRepeatBytes);
-}
-
 // A comparison works on its operands' type, and anything else on its result's.
 DType lane_type_of(Op op, const Tile& to, std::span<const Operand> operands) {
   if (is_comparison(op)) {
@@ -61,7 +56,7 @@ void Core::vector(Op op, const Tile& to, std::initializer_list<Operand> operands
                      std::ranges::any_of(operands, [](const Operand& x) { return !x.tile; });
   const Cost& cost = cheap ? chip_.with_scalar_operand : chip_.cost(op);
   const Step step{.kind = Step::Kind::kWork,
-                  .cycles = cost.cycles(repeats(to, lane_type)),
+                  .cycles = cost.cycles(to.repeats(lane_type)),
                   .name = kOpNames[op]};
   lanewise(issue(Pipe::kVector, step, line), op, lane_type, to, operands);
 }
@@ -128,7 +123,7 @@ void Core::convert(const Tile& to, const Tile& from, ConvertMode mode, Here line
   if (rehearsing()) return;
   require_support(Op::kConvert, from.dtype, line);
   const DType widest = size_of(to.dtype) > size_of(from.dtype) ? to.dtype : from.dtype;
-  const Issued convert = issue_vector(Op::kConvert, to.dtype, repeats(to, widest), line);
+  const Issued convert = issue_vector(Op::kConvert, to.dtype, to.repeats(widest), line);
   require(same_shape(to, from), convert, "needs tiles of one shape");
   if (!same_place(to, from)) require_apart(convert, to, from);
   const std::byte* in = access(convert, from, Access::kRead, Space::kUb);

@@ -27,8 +27,6 @@ std::byte* Core::access(const Issued& instruction, const Global& window, Access 
   require(window.present(), instruction, "was given an absent input");
   const GlobalMemory::Buffer& buffer = memory_[window.buffer()];
   const Layout& own = buffer.tensor.layout();
-  require(size_of(window.dtype()) == size_of(buffer.tensor.dtype()), instruction,
-          "can't reinterpret global memory as a type of another size");
   if (window.size() == 0) return nullptr;
 
   const auto [begin, end] = window.layout().footprint();

@@ -42,13 +42,6 @@ class Global {
   Global permute(const Dims& axes) const { return with_layout(layout_.permute(axes)); }
   Global broadcast_to(const Dims& shape) const { return with_layout(layout_.broadcast_to(shape)); }
 
-  // The same bits as another type of the same size.
-  Global as(DType dtype) const {
-    Global view = *this;
-    view.dtype_ = dtype;
-    return view;
-  }
-
  private:
   int buffer_ = -1;
   DType dtype_ = DType::kFloat32;

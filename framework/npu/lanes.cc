@@ -4,13 +4,6 @@
 #include <utility>
 
 namespace optest::npu {
-namespace {
-
-int64_t bytes_of(DType dtype, int64_t rows, int64_t columns) {
-  return checked_mul(rows, Tile::padded_pitch(dtype, columns));
-}
-
-}  // namespace
 
 Value::Value(Lanes* lanes, int slot, const Tile& tile) : lanes_(lanes), slot_(slot), tile_(tile) {
   ++lanes_->slots_[slot_].holders;
@@ -71,7 +64,7 @@ int Lanes::take(bool input, DType dtype, int64_t rows, int64_t columns, Here lin
   std::deque<int>& free = input ? free_inputs_ : free_temporaries_;
   if (core_.rehearsing()) {
     UbPlan::Slots& kind = input ? plan_.inputs : plan_.temporaries;
-    kind.bytes = std::max(kind.bytes, bytes_of(dtype, rows, columns));
+    kind.bytes = std::max(kind.bytes, Tile::padded_bytes(dtype, rows, columns));
     if (free.empty()) {
       ++kind.count;
       free.push_back(static_cast<int>(slots_.size()));
@@ -148,7 +141,7 @@ Value Lanes::load(const Global& window, size_t column_axes, Here line) {
 
 void Lanes::store(const Global& window, const Value& value, ConvertMode mode, Here line) {
   if (core_.rehearsing()) {
-    const int64_t bytes = bytes_of(window.dtype(), value.rows(), value.columns());
+    const int64_t bytes = Tile::padded_bytes(window.dtype(), value.rows(), value.columns());
     plan_.outputs = {1, std::max(plan_.outputs.bytes, bytes)};
     return;
   }

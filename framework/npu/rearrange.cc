@@ -9,10 +9,6 @@
 namespace optest::npu {
 namespace {
 
-int64_t repeats(const Tile& tile) {
-  return ceil_div(tile.rows * Tile::padded_pitch(tile.dtype, tile.columns), kRepeatBytes);
-}
-
 template <class T>
 T* row_of(std::byte* base, const Tile& tile, int64_t row) {
   return reinterpret_cast<T*>(base + row * tile.pitch);
@@ -22,7 +18,7 @@ T* row_of(std::byte* base, const Tile& tile, int64_t row) {
 
 void Core::broadcast(const Tile& to, const Tile& from, Here line) {
   if (rehearsing()) return;
-  const Issued spread = issue_vector(Op::kBroadcast, to.dtype, repeats(to), line);
+  const Issued spread = issue_vector(Op::kBroadcast, to.dtype, to.repeats(to.dtype), line);
   require(to.dtype == from.dtype && (from.rows == 1 || from.rows == to.rows) &&
               (from.columns == 1 || from.columns == to.columns),
           spread, "needs a source of the same type whose extents are 1 or the result's");
@@ -44,7 +40,7 @@ void Core::broadcast(const Tile& to, const Tile& from, Here line) {
 
 void Core::iota(const Tile& to, int64_t start, int64_t row_step, int64_t column_step, Here line) {
   if (rehearsing()) return;
-  const Issued iota = issue_vector(Op::kIota, to.dtype, repeats(to), line);
+  const Issued iota = issue_vector(Op::kIota, to.dtype, to.repeats(to.dtype), line);
   require(to.dtype == DType::kInt32, iota, "writes int32");
   std::byte* out = access(iota, to, Access::kWrite, Space::kUb);
   const auto step = static_cast<uint32_t>(column_step);

@@ -25,6 +25,14 @@ struct Tile {
     return round_up(checked_mul(columns, size_of(dtype)), kBlockBytes);
   }
 
+  static int64_t padded_bytes(DType dtype, int64_t rows, int64_t columns) {
+    return checked_mul(rows, padded_pitch(dtype, columns));
+  }
+
+  // Of an instruction that works on this tile in that type. It works through the padding too.
+  int64_t repeats(DType widest) const {
+    return ceil_div(padded_bytes(widest, rows, columns), kRepeatBytes);
+  }
   int64_t size() const { return rows * columns; }
   int64_t row_bytes() const { return columns * size_of(dtype); }
   int64_t end() const { return size() == 0 ? address : address + (rows - 1) * pitch + row_bytes(); }

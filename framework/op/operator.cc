@@ -96,4 +96,8 @@ Limit limit_of(const Signature& signature, const Contract& contract) {
                         signature.data_type(), signature.output.dtype);
 }
 
+size_t Operator::required_inputs() const {
+  return std::ranges::count(inputs, false, &Parameter::optional);
+}
+
 }  // namespace optest

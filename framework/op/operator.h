@@ -103,6 +103,7 @@ struct Operator {
   // The type of an input that is given none of its own.
   DType usual_type(size_t input, DType data_type) const;
   bool has_attribute(std::string_view attribute_name) const;
+  size_t required_inputs() const;
   // Throws Error, with the nearest name, if there is none.
   const AttributeSpec& attribute(std::string_view attribute_name) const;
   std::string signature_text() const;  // "sum(x; axis=-1, keepdims=false)"

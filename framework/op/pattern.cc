@@ -196,8 +196,11 @@ void Pattern::check(DType dtype) const {
     require_fit(*this, arguments[0], dtype);
     require_fit(*this, arguments[1], DType::kInt64);
   }
-  if (kind == Kind::kDistinct && (!is_integer(dtype) || arguments[1].real() < 1)) {
-    throw Error("{} needs an integer type and a positive count", text());
+  if (kind == Kind::kDistinct) {
+    const bool whole = arguments[0].fits(DType::kInt64) && arguments[1].fits(DType::kInt64);
+    if (!is_integer(dtype) || !whole || arguments[1].bits() < 1) {
+      throw Error("{} needs an integer type, a whole axis and a positive count", text());
+    }
   }
 }
 

@@ -50,6 +50,16 @@ void expect_copy(ReferenceSink& sink, int64_t first, const Tensor& source, int64
   }
 }
 
+Reference flat_reference(const Dims& shape,
+                         std::function<void(int64_t, int64_t, ReferenceSink&)> evaluate) {
+  const int64_t size = element_count(shape);
+  return {ceil_div(size, kPartSize),
+          [shape, size, evaluate = std::move(evaluate)](int64_t part, ReferenceSink& sink) {
+            sink.enter(Region::whole(shape));
+            evaluate(part * kPartSize, std::min(size, (part + 1) * kPartSize), sink);
+          }};
+}
+
 Reference copied_reference(std::vector<CopiedRegion> regions) {
   std::vector<int64_t> first_parts = {0};
   for (const CopiedRegion& region : regions) {

@@ -75,6 +75,10 @@ struct Reference {
   bool costly_second_look = false;
 };
 
+// For an output that is walked in row-major order. `evaluate` gives the positions of one part.
+Reference flat_reference(const Dims& shape,
+                         std::function<void(int64_t begin, int64_t end, ReferenceSink&)> evaluate);
+
 // A region of the output that equals `source`, which has the shape of its box.
 struct CopiedRegion {
   Box box;

@@ -7,7 +7,6 @@
 #include <cerrno>
 #include <climits>
 #include <cstring>
-#include <system_error>
 #include <utility>
 
 #include "optest/base/error.h"
@@ -45,7 +44,7 @@ bool take_record(std::string_view& bytes, google::protobuf::Message& message) {
 void write_all(int descriptor, const std::string& bytes) {
   for (size_t done = 0; done < bytes.size();) {
     const ssize_t count = write(descriptor, bytes.data() + done, bytes.size() - done);
-    if (count < 0) throw Error("{}", std::generic_category().message(errno));
+    if (count < 0) throw Error("{}", system_reason());
     done += count;
   }
 }
@@ -64,7 +63,7 @@ Journal::Journal(Path report, const pb::Report& so_far) : report_(std::move(repo
   try {
     replace_file(journal_path(report_), [&](const Path& temporary) {
       descriptor_ = open(temporary.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-      if (descriptor_ < 0) throw Error("{}", std::generic_category().message(errno));
+      if (descriptor_ < 0) throw Error("{}", system_reason());
       write_all(descriptor_, bytes);
     });
   } catch (const Error&) {

@@ -6,7 +6,9 @@
 #include <ctime>
 #include <fstream>
 
+#include "optest/base/memory.h"
 #include "optest/base/parallel.h"
+#include "optest/base/quoting.h"
 #include "optest/base/simd.h"
 #include "optest/base/text.h"
 #include "optest/report/version.h"
@@ -97,7 +99,7 @@ void record_run(const std::string& backend, const Contract& contract, uint64_t s
   machine.set_system(fmt::format("{} {} {}", system.sysname, system.release, system.machine));
   machine.set_threads(thread_count());
   machine.set_vector_width(std::string(kWidthNames[vector_width()]));
-  machine.set_memory_bytes(physical_memory_bytes());
+  machine.set_memory_bytes(usable_memory_bytes());
 }
 
 std::string digest_of(const npu::Chip& chip) {
@@ -111,26 +113,6 @@ std::string digest_of(const npu::Chip& chip) {
     facts += fmt::format(" {}:{}:{}", dtypes.to_ullong(), cost.per_repeat, cost.startup);
   }
   return fmt::format("{:016x}", stable_hash(facts));
-}
-
-Totals Totals::of(const pb::Report& report) {
-  Totals totals{.errors = report.errors_size() + (report.complete() ? 0 : 1)};
-  for (const pb::CaseResult& result : report.cases()) {
-    totals.passed += result.status() == pb::PASSED ? 1 : 0;
-    totals.failed += result.status() == pb::FAILED ? 1 : 0;
-    totals.skipped += result.status() == pb::SKIPPED ? 1 : 0;
-    totals.errors += result.status() == pb::INVALID ? 1 : 0;
-  }
-  return totals;
-}
-
-std::string Totals::text() const {
-  return fmt::format("{} passed, {} failed, {} skipped", passed, failed, skipped);
-}
-
-int Totals::exit_code() const {
-  if (failed > 0) return 1;
-  return errors > 0 || passed == 0 ? 2 : 0;
 }
 
 }  // namespace optest

@@ -19,15 +19,4 @@ void record_run(const std::string& backend, const Contract& contract, uint64_t s
 // Tells two chips of one name apart.
 std::string digest_of(const npu::Chip& chip);
 
-struct Totals {
-  int64_t passed = 0;
-  int64_t failed = 0;
-  int64_t skipped = 0;
-  int64_t errors = 0;  // invalid cases and faulty files
-
-  static Totals of(const pb::Report& report);
-  std::string text() const;  // "N passed, N failed, N skipped"
-  int exit_code() const;
-};
-
 }  // namespace optest

@@ -1,6 +1,5 @@
 #include "optest/report/report_file.h"
 
-#include <google/protobuf/io/tokenizer.h>
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 #include <google/protobuf/text_format.h>
 
@@ -8,7 +7,9 @@
 
 #include "optest/base/error.h"
 #include "optest/base/text.h"
+#include "optest/io/reading.h"
 #include "optest/report/journal.h"
+#include "optest/suite/text_format.h"
 
 namespace optest {
 namespace {
@@ -18,32 +19,22 @@ namespace protobuf = google::protobuf;
 
 // Protobuf counts bytes in an int.
 constexpr int64_t kMaxBytes = INT_MAX;
-constexpr int kMaxNesting = 32;
-
-class FirstComplaint : public protobuf::io::ErrorCollector {
- public:
-  void AddError(int line, int /*column*/, const std::string& message) override {
-    if (text.empty()) text = fmt::format("line {}: {}", line + 1, message);
-  }
-
-  std::string text;
-};
 
 // Returns what was wrong. What had been read by then stays in `report`.
 std::string parse_as_text(std::string_view text, pb::Report& report) {
-  FirstComplaint complaint;
+  FirstError error;
   protobuf::TextFormat::Parser parser;
-  parser.RecordErrorsTo(&complaint);
+  parser.RecordErrorsTo(&error);
   parser.AllowUnknownField(true);
   parser.SetRecursionLimit(kMaxNesting);
   protobuf::io::ArrayInputStream stream(text.data(), static_cast<int>(text.size()));
-  return parser.Parse(&stream, &report) ? "" : complaint.text;
+  return parser.Parse(&stream, &report) ? ""
+                                        : fmt::format("line {}: {}", error.line + 1, error.message);
 }
 
 void require_known_version(const pb::Report& report, const Path& origin) {
-  if (report.format_version() <= kReportFormatVersion) return;
-  throw Error("{}: format version {} is from a later release; this one reads up to {}",
-              origin.string(), report.format_version(), kReportFormatVersion);
+  naming(origin,
+         [&] { optest::require_known_version(report.format_version(), kReportFormatVersion); });
 }
 
 pb::Report read_report_file(const Path& path) {

@@ -9,18 +9,12 @@
 namespace optest {
 namespace {
 
-std::string indented(std::string_view text) {
-  std::string lines = "\n  ";
-  for (const char c : trim(text)) lines += c == '\n' ? std::string("\n  ") : std::string(1, c);
-  return lines;
-}
-
 std::string accuracy_text(const pb::Accuracy& accuracy) {
   const pb::Metrics& metrics = accuracy.metrics();
   if (accuracy.judged() == 0) return "no elements";
   if (metrics.diff3_2() == 0) return "exact";
   // Beside a root, a right result can be any number of ULP off, so the share comes first.
-  if (accuracy.thresholds().empty() || accuracy.thresholds(0).metric() == "limit_used") {
+  if (is_judged_by_limits(accuracy)) {
     return fmt::format("{:.0f}% of limit, max {:.3g} ULP", 100 * metrics.limit_used(),
                        metrics.max_ulp());
   }
@@ -60,7 +54,7 @@ std::string pass_text(const pb::CaseResult& result) {
   }
   if (result.has_timing()) parts.push_back(timing_text(result));
   if (!result.message().empty()) {
-    parts.push_back(result.message().substr(0, result.message().find('\n')));
+    parts.push_back(first_line(result.message()));
   }
   return join(parts, "; ");
 }
@@ -72,6 +66,12 @@ std::string diagnosis_text(const pb::CaseResult& result) {
 }
 
 }  // namespace
+
+std::string status_word(pb::Status status) { return lowercase(pb::Status_Name(status)); }
+
+bool is_judged_by_limits(const pb::Accuracy& accuracy) {
+  return accuracy.thresholds().empty() || accuracy.thresholds(0).metric() == "limit_used";
+}
 
 std::string seconds_text(double seconds) {
   // The bounds lie where three digits would round up to 1e+03.
@@ -110,8 +110,7 @@ std::string result_text(const pb::CaseResult& result) {
     case pb::PASSED:
       return fmt::format("PASS {:<44}  {}", result.name(), pass_text(result));
     case pb::SKIPPED:
-      return fmt::format("SKIP {:<44}  {}", result.name(),
-                         result.message().substr(0, result.message().find('\n')));
+      return fmt::format("SKIP {:<44}  {}", result.name(), first_line(result.message()));
     case pb::FAILED:
       return "FAIL " + result.name() + indented(result.message()) + diagnosis_text(result) +
              (result.replay().empty() ? "" : indented("replay: " + result.replay()));

@@ -15,6 +15,10 @@ std::string finding_text(const pb::Finding& finding);
 // What a reader should know besides the metrics, such as that the case is weak.
 std::vector<std::string> remarks_on(const pb::Accuracy& accuracy);
 
+// By our limit for each element, and not by another method.
+bool is_judged_by_limits(const pb::Accuracy& accuracy);
+
+std::string status_word(pb::Status status);                       // "passed"
 std::string seconds_text(double seconds);                         // "12.5 us"
 std::string rate_text(double per_second, std::string_view unit);  // "3.2 GB/s"
 

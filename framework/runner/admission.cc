@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "optest/base/integers.h"
+#include "optest/base/memory.h"
 #include "optest/suite/inputs.h"
 
 namespace optest {
@@ -42,6 +44,18 @@ void require_within_size(const Signature& signature, int64_t max_elements) {
   }
 }
 
+// Each may fit alone, and the system would then kill the run rather than refuse the last.
+void require_room_for_tensors(const Case& test, const Signature& signature) {
+  const auto bytes_of = [](const TensorSpec& spec, const Placement& placement) {
+    return checked_mul(placement.layout_of(spec.shape).footprint().end, size_of(spec.dtype));
+  };
+  int64_t total = bytes_of(signature.output, test.output_placement());
+  for (const CaseInput& input : test.inputs) {
+    if (input.spec) total = checked_add(total, bytes_of(*input.spec, input.placement));
+  }
+  require_memory("the case", total);
+}
+
 const Restriction* first_broken(const Case& test, const Signature& signature,
                                 const Contract& contract) {
   for (const Restriction& restriction : contract.restrictions) {
@@ -66,10 +80,12 @@ void require_admitted(const Case& test, const Signature& signature, const RunOpt
   }
 }
 
-void prepare_call(const Case& test, const RunOptions& options, Call& call) {
+void prepare_call(const Case& test, const RunOptions& options, Call& call,
+                  const Allocator& allocator) {
   call.signature = checked_signature(test);
   require_admitted(test, call.signature, options);
-  call.inputs = make_inputs(test, call.signature, options.seed);
+  require_room_for_tensors(test, call.signature);
+  call.inputs = make_inputs(test, call.signature, options.seed, true, allocator);
   if (test.op->check_values) test.op->check_values(call);
 }
 

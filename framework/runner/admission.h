@@ -12,7 +12,8 @@ namespace optest {
 void require_admitted(const Case& test, const Signature& signature, const RunOptions& options);
 
 // Checks the case and makes its inputs. If that throws Refusal, `call` keeps what had been made.
-void prepare_call(const Case& test, const RunOptions& options, Call& call);
+void prepare_call(const Case& test, const RunOptions& options, Call& call,
+                  const Allocator& allocator = Storage::allocate);
 
 // Whether the contract says that the kernel takes this case.
 bool is_supported(const Case& test, const Signature& signature, const Contract& contract);

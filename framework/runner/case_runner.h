@@ -17,17 +17,12 @@ struct Trial {
   const Case& test;
   const Call& call;
   const Contract& contract;
-  const Tensor& output;  // of the last run, which is the failing one if any failed
-  // These two run it again. They are null for an output that came from a file.
-  Backend* backend = nullptr;
-  const Request* request = nullptr;
+  const Tensor& output;        // of the last run, which is the failing one if any failed
+  Backend* backend = nullptr;  // null for an output that came from a file
 };
 
 // Sees the result with its status set, and may add to it.
 using TrialObserver = std::function<void(const Trial&, pb::CaseResult&)>;
-
-// Starts the line of a message that reports a write outside the output.
-inline constexpr const char* kStrayWriteText = "the kernel wrote ";
 
 struct RunOptions {
   uint64_t seed = 0;

@@ -1,12 +1,13 @@
 #include "optest/runner/console.h"
 
+#include <fmt/core.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <cstdio>
 #include <cstdlib>
 
-#include "optest/base/text.h"
+#include "optest/base/quoting.h"
 #include "optest/report/result_text.h"
 
 namespace optest {

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string>
 
-#include "optest/report/record.h"
+#include "optest/report/totals.h"
 #include "report.pb.h"
 
 namespace optest {

@@ -6,7 +6,6 @@
 
 #include <cerrno>
 #include <chrono>
-#include <system_error>
 #include <thread>
 
 #include "optest/base/error.h"
@@ -20,8 +19,7 @@ int open_lock_file() {
   const std::string path = fmt::format("/tmp/optest-cores-{}.lock", getuid());
   const int descriptor = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
   if (descriptor < 0) {
-    throw Error("can't open {}, by which timed shards take turns: {}", path,
-                std::generic_category().message(errno));
+    throw Error("can't open {}, by which timed shards take turns: {}", path, system_reason());
   }
   return descriptor;
 }

@@ -33,7 +33,7 @@ void record_error_plots(const Trial& trial, pb::CaseResult& result) {
 
   const Reference reference = op.reference(trial.call, trial.contract);
   const Tensor golden =
-      trial.test.expected_is_foreign ? Tensor() : load_expected(trial.test, trial.call.output());
+      trial.test.expected_is_foreign ? Tensor() : load_expected(trial.test, trial.call.signature);
   SampleSize size = failed ? kSampleOfFailure : kSampleOfPass;
   if (!thorough) {
     size.parts =

@@ -37,7 +37,7 @@ Path Exporter::add(const Case& test) {
     throw;
   }
   const bool own_golden = test.expected.present() && !test.expected_is_foreign;
-  const Tensor golden = own_golden ? load_expected(test, call.output()) : compute_golden(call);
+  const Tensor golden = own_golden ? load_expected(test, call.signature) : compute_golden(call);
   const ExchangeFolder folder(root_, test.name);
   const Path relative = folder.path().filename();
   const std::string extension = fmt::format(".{}", kExportFormatNames[format_]);

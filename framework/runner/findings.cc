@@ -1,6 +1,6 @@
 #include "optest/runner/findings.h"
 
-#include "optest/base/text.h"
+#include "optest/base/quoting.h"
 
 namespace optest {
 

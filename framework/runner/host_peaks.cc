@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cstring>
 
+#include "optest/base/memory.h"
 #include "optest/base/parallel.h"
 #include "optest/tensor/storage.h"
 
@@ -58,7 +59,7 @@ double least_seconds(int trials, Trial trial) {
 double measure_bytes_per_second() {
   constexpr int64_t kPiece = int64_t{4} << 20;
   const int64_t bytes =
-      std::min(kPiece * std::max(32, 4 * thread_count()), physical_memory_bytes() / 8);
+      std::min(kPiece * std::max(32, 4 * thread_count()), usable_memory_bytes() / 8);
   const auto source = Storage::allocate(bytes);
   const auto target = Storage::allocate(bytes);
   parallel_ranges(bytes, kPiece, [&](int64_t first, int64_t count) {

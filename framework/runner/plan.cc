@@ -5,6 +5,7 @@
 
 #include <set>
 
+#include "optest/base/quoting.h"
 #include "optest/base/text.h"
 #include "optest/report/comparable.h"
 #include "optest/report/journal.h"

@@ -6,8 +6,9 @@
 #include <mutex>
 
 #include "optest/base/interrupt.h"
+#include "optest/base/memory.h"
 #include "optest/base/parallel.h"
-#include "optest/base/text.h"
+#include "optest/base/quoting.h"
 #include "optest/runner/core_lock.h"
 #include "optest/runner/shard.h"
 
@@ -28,7 +29,7 @@ class Scheduler {
     const bool reentrant = run.backend.is_reentrant() && options.trace == nullptr &&
                            (options.baseline == nullptr || options.baseline->is_reentrant());
     if (run.sharing == CoreSharing::kSideBySide && reentrant && thread_count() > 1) {
-      const int64_t budget = physical_memory_bytes() / 4 / thread_count();
+      const int64_t budget = usable_memory_bytes() / 4 / thread_count();
       cost_limit_ = std::min(kCostliestSideBySide, budget / kMemoryForEachByte);
     }
   }

@@ -4,11 +4,14 @@
 
 #include <cmath>
 
+#include "optest/base/quoting.h"
 #include "optest/base/text.h"
 #include "optest/report/gate/time_change.h"
 #include "optest/report/statistics.h"
+#include "optest/runner/conclusion.h"
 #include "optest/runner/host_peaks.h"
 #include "optest/runner/sampler.h"
+#include "optest/runner/staged_call.h"
 #include "optest/suite/guarded.h"
 
 namespace optest {
@@ -17,35 +20,6 @@ namespace {
 constexpr uint32_t kProcessesToConfirm = 3;
 // With so many the gate is red for certain, and restarting a framework takes seconds.
 constexpr int kEnoughConfirmed = 3;
-
-std::string first_line(const std::string& text) { return text.substr(0, text.find('\n')); }
-
-// The trial's own request has been run, and in place that has spoilt its input.
-Request fresh_request(const Trial& trial, Call& call) {
-  const Case& test = trial.test;
-  const Request& used = *trial.request;
-  const Tensor output = allocate_guarded(
-      call.output(), test.in_place ? test.inputs[0].placement : test.output, used.poison, true);
-  if (test.in_place) {
-    output.assign(call.inputs[0]);
-    call.inputs[0] = output;
-  }
-  return {.call = call,
-          .output = output,
-          .poison = used.poison,
-          .case_name = used.case_name,
-          .tiling = used.tiling,
-          .fractal_inputs = used.fractal_inputs,
-          .fractal_output = used.fractal_output,
-          .in_place = used.in_place};
-}
-
-void fail(const std::string& message, pb::CaseResult& result) {
-  result.set_status(pb::FAILED);
-  result.set_message(printable(message));
-  result.clear_timing();
-  result.clear_against();
-}
 
 void leave_unpaired(const std::string& problem, pb::CaseResult& result) {
   result.clear_against();
@@ -66,19 +40,8 @@ Timer::Timer(TimerOptions options, RunOptions judging, pb::Run& run)
 
 void Timer::observe(const Trial& trial, pb::CaseResult& result) {
   if (result.status() != pb::PASSED || trial.backend == nullptr) return;
-  try {
-    measure(trial, result);
-  } catch (const Error&) {
-    // A worker would not start again, which makes the case invalid.
-    result.clear_timing();
-    result.clear_against();
-    throw;
-  }
-}
-
-void Timer::measure(const Trial& trial, pb::CaseResult& result) {
   Backend* against = options_.against;
-  if (const auto failure = against != nullptr ? failure_of(trial, *against) : std::nullopt) {
+  if (const auto failure = against != nullptr ? failed_rerun(trial, *against) : std::nullopt) {
     leave_unpaired(failure->message(), result);
     against = nullptr;
   }
@@ -87,11 +50,11 @@ void Timer::measure(const Trial& trial, pb::CaseResult& result) {
   if (result.status() != pb::PASSED) return;
 
   // A kernel that keeps state may be right at first, and fast and wrong from then on.
-  if (const auto failure = failure_of(trial, *trial.backend)) {
+  if (const auto failure = failed_rerun(trial, *trial.backend)) {
     *result.mutable_accuracy() = failure->accuracy();
     *result.mutable_diagnosis() = failure->diagnosis();
-    fail(failure->message() + "\nthis was after it had been timed; the same inputs passed before",
-         result);
+    fail(result, failure->failure(),
+         failure->message() + "\nthis was after it had been timed; the same inputs passed before");
   }
 }
 
@@ -119,8 +82,10 @@ void Timer::confirm(const Trial& trial, Backend& against, pb::CaseResult& result
 
 // Adds to the samples that there are.
 void Timer::time(const Trial& trial, Backend* against, pb::CaseResult& result) {
-  Call call = trial.call;
-  const Request request = fresh_request(trial, call);
+  // A fresh one, as in place the trial's own run has spoilt its input.
+  StagedCall staged(trial.test, trial.call, *trial.backend, StagedCall::Output::kAsTheCaseSays,
+                    kPoisons[0]);
+  const Request& request = staged.request();
   // Our own threads would spin for a while yet, on the cores that the kernel needs.
   omp_pause_resource_all(omp_pause_soft);
   size_t in_hand = 0;
@@ -142,13 +107,14 @@ void Timer::time(const Trial& trial, Backend* against, pb::CaseResult& result) {
       time(trial, nullptr, result);
       return;
     }
-    fail(fmt::format("{}\nthis was while it was being timed; the same inputs passed before",
-                     failure.what()),
-         result);
+    result.clear_against();
+    fail(result, pb::NO_OUTPUT,
+         fmt::format("{}\nthis was while it was being timed; the same inputs passed before",
+                     failure.what()));
   }
 }
 
-std::optional<pb::CaseResult> Timer::failure_of(const Trial& trial, Backend& backend) const {
+std::optional<pb::CaseResult> Timer::failed_rerun(const Trial& trial, Backend& backend) const {
   pb::CaseResult result = run_case(trial.test, backend, judging_);
   return result.status() == pb::PASSED ? std::nullopt : std::optional(std::move(result));
 }

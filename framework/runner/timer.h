@@ -26,10 +26,9 @@ class Timer {
   void observe(const Trial& trial, pb::CaseResult& result);
 
  private:
-  void measure(const Trial& trial, pb::CaseResult& result);
   void time(const Trial& trial, Backend* against, pb::CaseResult& result);
   void confirm(const Trial& trial, Backend& against, pb::CaseResult& result);
-  std::optional<pb::CaseResult> failure_of(const Trial& trial, Backend& backend) const;
+  std::optional<pb::CaseResult> failed_rerun(const Trial& trial, Backend& backend) const;
   void add_rates(const pb::Work& work, bool on_host, pb::Timing& timing);
 
   TimerOptions options_;

@@ -61,6 +61,7 @@ struct Case {
 
   std::string source() const;  // "FILE:LINE"
   std::vector<std::optional<TensorSpec>> input_specs() const;
+  const Placement& output_placement() const { return in_place ? inputs[0].placement : output; }
 };
 
 // Sets `name` from what the case is, as in "sum/float16/33x257/axis=0/tile=8x64/tails". Where the
@@ -74,8 +75,5 @@ struct Suite {
 };
 
 inline constexpr size_t kMaxCases = 1'000'000;
-
-// "16x32", or a cube tile "[m0,m1],[k0,k1],[n0,n1]".
-void parse_tile(std::string_view text, npu::Tiling& tiling);
 
 }  // namespace optest

@@ -7,6 +7,7 @@
 #include "optest/op/registry.h"
 #include "optest/suite/golden.h"
 #include "optest/suite/readers.h"
+#include "optest/suite/tiling_text.h"
 #include "optest/tensor/limits.h"
 
 namespace optest {
@@ -18,6 +19,11 @@ constexpr int kMaxValues = 4'000'000;
 void require_few_values(const pb::Operand& operand, const Place& place) {
   if (operand.values_size() <= kMaxValues) return;
   place.fail("values", 0, fmt::format("are more than the limit of {}; use a file", kMaxValues));
+}
+
+std::optional<Pattern> pattern_of(const std::string& text) {
+  if (lowercase(trim(text)) == "usual") return std::nullopt;
+  return Pattern::parse(text);
 }
 
 int at_least(int value, int least) {
@@ -129,8 +135,7 @@ void CaseBuilder::read_generator(Case& test) {
 
 void CaseBuilder::read_inputs(Case& test, bool from_golden) {
   const Operator& op = *test.op;
-  const auto required =
-      static_cast<size_t>(std::ranges::count(op.inputs, false, &Parameter::optional));
+  const size_t required = op.required_inputs();
   place_.at("input", 0, [&] { require_few_inputs(message_.input_size()); });
   std::vector<std::optional<Dims>> shapes(
       std::max<size_t>(message_.input_size(), test.inputs.size()));
@@ -166,9 +171,7 @@ void CaseBuilder::read_inputs(Case& test, bool from_golden) {
   pick_per_input(
       "data", message_.data(), count, [&](size_t i, const std::string& text, bool shared) {
         const bool data = op.parameter(i).dtypes.empty() || op.parameter(i).usually_data_type;
-        if ((data || !shared) && lowercase(text) != "usual") {
-          test.inputs[i].pattern = Pattern::parse(text);
-        }
+        if (data || !shared) test.inputs[i].pattern = pattern_of(text);
       });
   pick_per_input("layout", message_.layout(), count, [&](size_t i, const std::string& text, bool) {
     test.inputs[i].placement.arrangement = kArrangementNames.parse(text);
@@ -203,7 +206,7 @@ void CaseBuilder::read_input(const pb::Operand& operand, const Place& place, Cas
   pick(place, "dtype", operand.dtype(),
        [&](const std::string& text) { dtype = parse_dtype(text); });
   pick(place, "data", operand.data(),
-       [&](const std::string& text) { input.pattern = Pattern::parse(text); });
+       [&](const std::string& text) { input.pattern = pattern_of(text); });
   require_few_values(operand, place);
   if (!operand.values().empty()) {
     input.pattern = {Pattern::Kind::kValues, {operand.values().begin(), operand.values().end()}};
@@ -249,6 +252,10 @@ void CaseBuilder::read_output(Case& test) {
   const Place place = place_.child("output");
   read_placement(output, place, test.output);
   pick(place_, "in_place", message_.in_place(), [&](bool in_place) { test.in_place = in_place; });
+  if (test.in_place && test.output.text() != Placement().text()) {
+    place_.fail("in_place", 0,
+                "the output then lies where the first input does, and has no layout of its own");
+  }
   pick(place, "file", output.file(), [&](const std::string& text) {
     test.expected.file = TensorFile::parse(text, file_.parent_path());
     test.expected.file->spec();

@@ -118,6 +118,28 @@ TEST(CaseFiles, LiteralOutputsAreHeld) {
   EXPECT_EQ(run_on_model(parse_case(call + "output { values: [2, 3] }")).status, "PASSED");
   EXPECT_TRUE(
       fails_with(run_on_model(parse_case(call + "output { values: [2, 4] }")), "worst [1]: got 3"));
+  EXPECT_EQ(
+      run_on_model(parse_case(R"(op: "neg" input { values: 0.1 } output { values: -0.1 })")).status,
+      "PASSED");
+  EXPECT_TRUE(mentions(
+      run_on_model(
+          parse_case(R"(op: "abs" dtype: "int8" input { values: 2 } output { values: 2.9 })"))
+          .message,
+      "int8 can't hold the value 2.9"));
+}
+
+TEST(CaseFiles, NothingThatIsWrittenIsIgnored) {
+  const auto complaint = [](const std::string& fields) {
+    return thrown_by([&] { parse_case(fields); });
+  };
+  EXPECT_TRUE(
+      mentions(complaint(R"(op: "abs" shape: "4" in_place: true output { layout: "stepped" })"),
+               "in_place: the output then lies where the first input does"));
+  EXPECT_TRUE(
+      mentions(complaint(R"x(op: "neg" dtype: "int32" shape: "4" data: "distinct(0, nan)")x"),
+               "a whole axis and a positive count"));
+  EXPECT_EQ(parse_case(R"(op: "abs" shape: "4" data: "1" input { data: "usual" })").name,
+            "abs/float32/4");
 }
 
 TEST(CaseFiles, AGoldenGivesInputsAttributesAndOutput) {
@@ -133,6 +155,10 @@ TEST(CaseFiles, AGoldenGivesInputsAttributesAndOutput) {
             (Strings{"sum/bfloat16/2x2/axis=0/right.h5:x", "sum/bfloat16/2x2/axis=0/wrong.h5:x"}));
   EXPECT_EQ(run_on_model(suite.cases[0]).status, "PASSED");
   EXPECT_EQ(run_on_model(suite.cases[1]).status, "FAILED");
+  const Suite other =
+      load_suite({scratch.write("b.textproto", R"(case { op: "mean" golden: "right.h5" })")});
+  ASSERT_EQ(other.errors.size(), 1);
+  EXPECT_TRUE(mentions(other.errors[0], "none of its goldens is of mean"));
 }
 
 Contract contract_of(const std::string& text) {
@@ -151,6 +177,20 @@ TEST(ContractFiles, SetLimitsAndDomains) {
   EXPECT_EQ(verdict.counts.unjudged, 1);
   EXPECT_EQ(verdict.checks[0].source, "device contract: 100 ULP (a table)");
   EXPECT_FALSE(judge(call, vector_of(DType::kFloat32, {2 + 101 * 0x1p-22, 4}), contract).passed());
+}
+
+TEST(ContractFiles, ALaterLimitChangesOnlyTheFieldsThatItSets) {
+  const std::string first = R"(limit { op: "sqrt" ulps: 100 reason: "a table" } )";
+  const auto passes = [](const std::string& text) {
+    return judge(call_of("sqrt", {vector_of(DType::kFloat32, {4})}),
+                 vector_of(DType::kFloat32, {2 + 100 * 0x1p-22}), contract_of(text))
+        .passed();
+  };
+  EXPECT_TRUE(passes(first + R"(limit { allow_bias: true reason: "it truncates" })"));
+  EXPECT_FALSE(passes(first + R"(limit { dtype: "float32" ulps: 4 reason: "a better one" })"));
+  EXPECT_TRUE(mentions(
+      thrown_by([] { contract_of(R"(limit { op: "softmax" domain_min: 0 reason: "x" })"); }),
+      "domain_min: is for elementwise operators"));
 }
 
 TEST(ContractFiles, SkipWhatIsUnsupportedOrKnownToFail) {

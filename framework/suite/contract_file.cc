@@ -66,14 +66,21 @@ OperatorLimit limit_from(const pb::OperatorLimit& clause, const Place& place) {
        {std::pair("ulps", clause.ulps()), std::pair("absolute", clause.absolute())}) {
     if (!std::isfinite(value) || value < 0) place.fail(field, 0, "must be finite and not negative");
   }
-  OperatorLimit limit{.scope = scope_of(clause, place),
-                      .absolute = clause.absolute(),
-                      .allow_bias = clause.allow_bias(),
-                      .reason = reason_of(clause, place)};
+  OperatorLimit limit{.scope = scope_of(clause, place), .reason = reason_of(clause, place)};
   if (clause.has_ulps()) limit.ulps = clause.ulps();
+  if (clause.has_absolute()) limit.absolute = clause.absolute();
+  if (clause.has_allow_bias()) limit.allow_bias = clause.allow_bias();
   if (clause.has_domain_min()) limit.domain_min = clause.domain_min();
   if (clause.has_domain_max()) limit.domain_max = clause.domain_max();
-  if (!(limit.domain_min <= limit.domain_max)) place.fail("domain_max", 0, "is below domain_min");
+  if (!(limit.domain_min.value_or(-HUGE_VAL) <= limit.domain_max.value_or(HUGE_VAL))) {
+    place.fail("domain_max", 0, "is below domain_min");
+  }
+  for (const std::string& op : limit.scope.operators) {
+    if ((limit.domain_min || limit.domain_max) && Registry::global()[op].family != "elementwise") {
+      place.fail(limit.domain_min ? "domain_min" : "domain_max", 0,
+                 fmt::format("is for elementwise operators, and {} is none", op));
+    }
+  }
   return limit;
 }
 

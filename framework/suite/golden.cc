@@ -41,23 +41,24 @@ Case read_golden(const Hdf5Reader& file, const Path& path, const std::string& gr
 
 std::vector<Case> read_all(const TensorFile& where, const Operator* op) {
   const Hdf5Reader file(where.path);
-  const int64_t version = parse_int(file.attribute("", "format_version").value_or("1"));
-  if (version > kGoldenFormatVersion) {
-    throw Error("format version {} is from a later release; this one reads up to {}", version,
-                kGoldenFormatVersion);
-  }
+  require_known_version(parse_int(file.attribute("", "format_version").value_or("1")),
+                        kGoldenFormatVersion);
   const std::string wanted = where.name.substr(where.name.starts_with('/') ? 1 : 0);
   std::vector<std::string> groups;
   std::vector<Case> cases;
+  bool found = false;
   for (const Path dataset : file.datasets()) {
     if (dataset.filename() != kGoldenOutput) continue;
     const std::string& group = groups.emplace_back(dataset.parent_path().string());
-    if (wanted.empty() || group == wanted || group.starts_with(wanted + "/")) {
+    if (!wanted.empty() && group != wanted && !group.starts_with(wanted + "/")) continue;
+    found = true;
+    if (op == nullptr || file.attribute(group, "op").value_or(op->name) == op->name) {
       cases.push_back(read_golden(file, where.path, group, op));
     }
   }
   if (groups.empty()) throw Error("no group holds a dataset named '{}'", kGoldenOutput);
-  if (cases.empty()) throw Error("{}", unknown_name("golden", wanted, groups));
+  if (!found) throw Error("{}", unknown_name("golden", wanted, groups));
+  if (cases.empty() && op != nullptr) throw Error("none of its goldens is of {}", op->name);
   return cases;
 }
 

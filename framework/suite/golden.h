@@ -12,7 +12,8 @@ namespace optest {
 
 inline constexpr const char* kGoldenOutput = "output";
 
-// A case for each golden at or under `where.name`. `op` serves those that name no operator.
+// A case for each golden at or under `where.name`. With `op`, only those that name that
+// operator, or none.
 std::vector<Case> read_goldens(const TensorFile& where, const Operator* op);
 
 // One golden, at the root of a new file.

@@ -21,12 +21,12 @@ void fill_bytes(std::byte* begin, const std::byte* end, std::byte poison) {
 }  // namespace
 
 Tensor allocate_guarded(const TensorSpec& spec, const Placement& placement, std::byte poison,
-                        bool elements_too) {
+                        bool elements_too, const Allocator& allocator) {
   const int64_t width = size_of(spec.dtype);
   Layout layout = placement.layout_of(spec.shape);
   layout.offset = checked_add(layout.offset, kGuardBytes / width);
   const auto storage =
-      Storage::allocate(checked_add(checked_mul(layout.footprint().end, width), kGuardBytes));
+      allocator(checked_add(checked_mul(layout.footprint().end, width), kGuardBytes));
   const Tensor tensor(storage, spec.dtype, layout);
   std::byte* const end = storage->data() + storage->size();
   if (elements_too || !layout.is_dense()) {

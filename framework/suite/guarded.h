@@ -18,7 +18,7 @@ inline constexpr std::array<std::byte, 2> kPoisons = {std::byte{0xFF}, std::byte
 
 // With `elements_too` false, the elements of a dense tensor are left for the caller to write.
 Tensor allocate_guarded(const TensorSpec& spec, const Placement& placement, std::byte poison,
-                        bool elements_too);
+                        bool elements_too, const Allocator& allocator = Storage::allocate);
 
 // Says where something wrote outside the tensor's elements.
 std::optional<std::string> find_stray_write(const Tensor& tensor, std::byte poison);

@@ -149,5 +149,14 @@ TEST(Pypto, TakesTablesAsTheyAreSavedAndKeepsRepeatedNames) {
   EXPECT_TRUE(mentions(suite.errors[0], "Abs.csv:7: input_shape: "));
 }
 
+TEST(MluOps, SkippedCasesThatDifferOnlyInUnknownFieldsStayApart) {
+  const auto name = [](const char* dim) {
+    return only_case(load_text(fmt::format(R"(op_name: "roi" roi_param {{ dim: {} }})", dim),
+                               "a.prototxt"))
+        .name;
+  };
+  EXPECT_NE(name("1"), name("2"));
+}
+
 }  // namespace
 }  // namespace optest::testing

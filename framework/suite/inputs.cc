@@ -7,10 +7,10 @@ namespace optest {
 namespace {
 
 Tensor make_input(const CaseInput& input, const TensorSpec& spec, const Pattern& pattern,
-                  uint64_t seed, uint64_t stream) {
+                  uint64_t seed, uint64_t stream, const Allocator& allocator) {
   Tensor stored = input.stored.present() ? input.stored.load() : Tensor();
 
-  Tensor tensor = allocate_guarded(spec, input.placement, kPoisons[0], false);
+  Tensor tensor = allocate_guarded(spec, input.placement, kPoisons[0], false, allocator);
   const auto [begin, end] = tensor.layout().footprint();
   const Tensor target =
       input.fills_storage ? tensor.with_layout({{end - begin}, {1}, begin}) : tensor;
@@ -38,7 +38,7 @@ Signature checked_signature(const Case& test) {
   if (test.in_place && !(test.op->may_run_in_place && signature.input(0) == signature.output)) {
     throw Refusal(Cause::kOverlap, "this call of {} can't run in place", test.op->name);
   }
-  const Placement& placement = test.in_place ? test.inputs[0].placement : test.output;
+  const Placement& placement = test.output_placement();
   if (placement.layout_of(signature.output.shape).overlaps_itself()) {
     throw Refusal(Cause::kOverlap, "the output's layout {} puts two elements at one address",
                   placement.text());
@@ -47,7 +47,7 @@ Signature checked_signature(const Case& test) {
 }
 
 std::vector<Tensor> make_inputs(const Case& test, const Signature& signature, uint64_t seed,
-                                bool legal) {
+                                bool legal, const Allocator& allocator) {
   std::vector<Tensor> tensors(signature.inputs.size());
   for (size_t i = 0; i < test.inputs.size(); ++i) {
     const CaseInput& input = test.inputs[i];
@@ -57,12 +57,13 @@ std::vector<Tensor> make_inputs(const Case& test, const Signature& signature, ui
     const Pattern usual = legal ? usual_data(signature, i) : fallback;
     const uint64_t stream =
         stable_hash(fmt::format("{}/{}/{}/{}", test.op->name, i, spec.text(), input.salt));
-    tensors[i] = make_input(input, spec, input.pattern.value_or(usual), seed, stream);
+    tensors[i] = make_input(input, spec, input.pattern.value_or(usual), seed, stream, allocator);
   }
   return tensors;
 }
 
-Tensor load_expected(const Case& test, const TensorSpec& output) {
+Tensor load_expected(const Case& test, const Signature& signature) {
+  const TensorSpec& output = signature.output;
   if (!test.expected.present()) return {};
   Tensor stored = test.expected.load();
   if (test.expected.file || test.expected_is_foreign) return stored;
@@ -70,8 +71,14 @@ Tensor load_expected(const Case& test, const TensorSpec& output) {
   if (stored.size() != output.size()) {
     throw Error("output: {} values don't fill {}", stored.size(), output.text());
   }
-  return Tensor::from(is_float(output.dtype) ? DType::kFloat64 : output.dtype, output.shape,
-                      stored.to_doubles());
+  const std::vector<double> values = stored.to_doubles();
+  for (const double value : values) {
+    if (Number(value).fits(output.dtype)) continue;
+    throw Error("output: {} can't hold the value {}", name_of(output.dtype), value);
+  }
+  // Literal inputs are rounded, so what an exact operator makes of them must be too.
+  const bool exact = !is_float(output.dtype) || test.op->rule(signature).kind == Rule::Kind::kExact;
+  return Tensor::from(exact ? output.dtype : DType::kFloat64, output.shape, values);
 }
 
 }  // namespace optest

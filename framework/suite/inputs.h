@@ -14,9 +14,9 @@ Signature checked_signature(const Case& test);
 // seed, the operator, and each input's position, type and shape, so all tilings and layouts of a
 // case see the same data. With `legal` false, the operator is not asked for its usual data.
 std::vector<Tensor> make_inputs(const Case& test, const Signature& signature, uint64_t seed,
-                                bool legal = true);
+                                bool legal = true, const Allocator& allocator = Storage::allocate);
 
 // The case's expected output, or an absent tensor.
-Tensor load_expected(const Case& test, const TensorSpec& output);
+Tensor load_expected(const Case& test, const Signature& signature);
 
 }  // namespace optest

@@ -211,14 +211,16 @@ void read_mlu_ops_case(const Path& path, std::string_view text, Suite& suite) {
   const std::string quoted = quote_enum_values(text);
   const Place place = parse_text({quoted}, path.string(), node, tree, true);
   // Folders of these reuse file names, so the name also depends on the content.
-  const std::string label =
-      fmt::format("{}-{:06x}", path.stem().string(), stable_hash(node.SerializeAsString()) >> 40);
-  Case test{.label = label, .file = path, .imported = true};
+  const auto label_from = [&](std::string_view content) {
+    return fmt::format("{}-{:06x}", path.stem().string(), stable_hash(content) >> 40);
+  };
+  Case test{.label = label_from(node.SerializeAsString()), .file = path, .imported = true};
   try {
     fill_case(node, place, test);
     name_case(test);
   } catch (const Unsupported& reason) {
-    test = {.name = printable(node.op_name() + "/" + label),
+    // It may differ from another only in fields that we don't read.
+    test = {.name = printable(node.op_name() + "/" + label_from(text)),
             .file = path,
             .skip_reason = reason.what()};
   }

@@ -8,6 +8,7 @@
 #include "optest/base/text.h"
 #include "optest/op/registry.h"
 #include "optest/suite/readers.h"
+#include "optest/suite/tiling_text.h"
 #include "optest/tensor/rounding.h"
 
 namespace optest {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "optest/base/quoting.h"
 #include "optest/base/text.h"
 #include "optest/io/csv.h"
 #include "optest/io/reading.h"

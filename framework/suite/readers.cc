@@ -1,7 +1,5 @@
 #include "optest/suite/readers.h"
 
-#include <algorithm>
-
 #include "optest/base/text.h"
 #include "optest/suite/outline.h"
 #include "optest/tensor/limits.h"
@@ -48,24 +46,6 @@ void require_room(const Path& path, size_t cases) {
 void require_few_inputs(size_t count) {
   if (count <= 8 * kMaxInputs) return;
   throw Error("gives {} inputs; the limit is {}", count, kMaxInputs);
-}
-
-void require_modest(const npu::Tiling& tiling) {
-  for (const Dims* extents : {&tiling.view, &tiling.tile}) {
-    require_modest(*extents);
-    // Which signs and ranks make sense is for the operator to say.
-    Dims shape = *extents;
-    std::erase_if(shape, [](int64_t extent) { return extent <= 1; });
-    require_legal_shape(shape);
-  }
-  if (const auto& cube = tiling.cube) {
-    for (const npu::CubeExtent& extent : {cube->m, cube->k, cube->n}) {
-      constexpr int64_t kMost = int64_t{1} << 20;
-      if (std::max(extent.l0, extent.l1) > kMost || std::min(extent.l0, extent.l1) < -kMost) {
-        throw Error("an extent of a cube tile is beyond the limit of {}", kMost);
-      }
-    }
-  }
 }
 
 }  // namespace optest

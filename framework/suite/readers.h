@@ -30,7 +30,4 @@ void require_room(const Path& path, size_t cases);
 // expect to be refused.
 void require_few_inputs(size_t count);
 
-// Throws Error for a view or a tile beyond the limits of a shape.
-void require_modest(const npu::Tiling& tiling);
-
 }  // namespace optest

@@ -6,6 +6,7 @@
 
 #include "optest/base/quoting.h"
 #include "optest/base/text.h"
+#include "optest/io/reading.h"
 #include "optest/suite/outline.h"
 #include "optest/suite/tokens.h"
 
@@ -13,20 +14,6 @@ namespace optest {
 namespace {
 
 namespace protobuf = google::protobuf;
-
-class FirstError : public protobuf::io::ErrorCollector {
- public:
-  void AddError(int at_line, int at_column, const std::string& text) override {
-    if (!message.empty()) return;
-    line = std::max(at_line, 0);
-    column = std::max(at_column, 0);
-    message = text;
-  }
-
-  int line = 0;
-  int column = 0;
-  std::string message;
-};
 
 // The parser's columns count a tab as the way to the next multiple of eight.
 size_t offset_of(std::string_view text, int line, int column) {
@@ -135,10 +122,7 @@ void Place::fail(const std::string& field, int index, std::string_view problem) 
 }
 
 void Place::require_known_version(uint32_t version) const {
-  if (version <= kInputFormatVersion) return;
-  fail("format_version", 0,
-       fmt::format("version {} is from a later release; this one reads up to {}", version,
-                   kInputFormatVersion));
+  at("format_version", 0, [&] { optest::require_known_version(version, kInputFormatVersion); });
 }
 
 Place parse_text(const TextPiece& piece, const std::string& file, protobuf::Message& message,

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <google/protobuf/io/tokenizer.h>
 #include <google/protobuf/message.h>
 #include <google/protobuf/text_format.h>
 
+#include <algorithm>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -58,6 +60,21 @@ class Place {
   int line_;
   const Tree* tree_;
   const google::protobuf::Descriptor* type_;
+};
+
+// Lines and columns count from 0.
+class FirstError : public google::protobuf::io::ErrorCollector {
+ public:
+  void AddError(int at_line, int at_column, const std::string& text) override {
+    if (!message.empty()) return;
+    line = std::max(at_line, 0);
+    column = std::max(at_column, 0);
+    message = text;
+  }
+
+  int line = 0;
+  int column = 0;
+  std::string message;
 };
 
 struct TextPiece {

@@ -25,4 +25,9 @@ void narrow(std::span<const int64_t> values, DType dtype, void* packed);
 int64_t wrap_to(DType dtype, int64_t value);
 int64_t saturate_to(DType dtype, double value);
 
+// For two elements of an integer type, as `widen` gives them.
+constexpr bool integer_less(DType dtype, int64_t a, int64_t b) {
+  return dtype == DType::kUInt64 ? static_cast<uint64_t>(a) < static_cast<uint64_t>(b) : a < b;
+}
+
 }  // namespace optest

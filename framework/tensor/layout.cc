@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "optest/base/integers.h"
+#include "optest/base/memory.h"
 #include "optest/tensor/dtype.h"
 #include "optest/tensor/limits.h"
 #include "optest/tensor/storage.h"
@@ -54,7 +55,7 @@ bool Layout::overlaps_itself() const {
 
   // Interleaved axes may still miss each other; only marking every element can tell.
   if (span.end - span.begin < size()) return true;
-  if (span.end - span.begin > physical_memory_bytes()) {
+  if (span.end - span.begin > usable_memory_bytes()) {
     throw Error("the strides {} span {} elements, more than this machine's memory holds",
                 list_text(strides), span.end - span.begin);
   }

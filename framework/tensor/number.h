@@ -21,6 +21,11 @@ class Number {
   // Also reads nan, inf, true, false and hexadecimal integers.
   static Number parse(std::string_view text);
 
+  // From the bits that `widen` gives for an element of an integer type.
+  static Number of_integer(DType dtype, int64_t bits) {
+    return dtype == DType::kUInt64 ? Number(static_cast<uint64_t>(bits)) : Number(bits);
+  }
+
   bool is_integer() const { return integer_; }
   double real() const { return real_; }
   // As `widen` gives an element of an integer type. Reals truncate.

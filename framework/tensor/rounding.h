@@ -28,6 +28,11 @@ inline double ulp_at(double value, const NumberFormat& format) {
          power_of_two(-format.fraction_bits);
 }
 
+// The least magnitude that rounds to infinity.
+inline double overflow_threshold(const NumberFormat& format) {
+  return format.max + ulp_at(format.max, format) / 2;
+}
+
 // The nearest multiple of that spacing, ties to even, for formats narrower than double. The
 // result may exceed the format's range. Branch-free.
 inline double round_to_grid(double value, const NumberFormat& format) {

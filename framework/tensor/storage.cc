@@ -1,7 +1,6 @@
 #include "optest/tensor/storage.h"
 
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -9,6 +8,7 @@
 #include <mutex>
 
 #include "optest/base/error.h"
+#include "optest/base/memory.h"
 
 namespace optest {
 namespace {
@@ -54,16 +54,8 @@ Spares& spares() {
 
 }  // namespace
 
-int64_t physical_memory_bytes() {
-  static const int64_t bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  return bytes;
-}
-
 std::shared_ptr<Storage> Storage::allocate(int64_t bytes) {
-  if (bytes > physical_memory_bytes()) {
-    throw Error("a tensor needs {} bytes, but this machine has {}; --max-elements skips such cases",
-                bytes, physical_memory_bytes());
-  }
+  require_memory("a tensor", bytes);
   const bool huge = bytes >= 2 * kHugePage;
   void* memory = huge ? spares().take(bytes) : nullptr;
   if (memory == nullptr) {

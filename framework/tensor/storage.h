@@ -32,6 +32,6 @@ class Storage {
   std::function<void()> release_;
 };
 
-int64_t physical_memory_bytes();
+using Allocator = std::function<std::shared_ptr<Storage>(int64_t bytes)>;
 
 }  // namespace optest

@@ -28,6 +28,8 @@ class Scratch {
   Path path_;
 };
 
+inline std::string read_bytes(const Path& path) { return std::string(map_file(path)->text()); }
+
 const npu::Chip& chip(const std::string& name = "910b");
 
 Suite load_text(const std::string& text, const std::string& file_name = "cases.textproto");

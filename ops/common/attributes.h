@@ -23,4 +23,11 @@ inline void require_value_fits(const Signature& signature, DType dtype) {
   }
 }
 
+// The attribute `value`, as one element of the output's type.
+inline Tensor value_attribute(const Call& call) {
+  Tensor element = Tensor::empty(call.output().dtype, {});
+  fill(element, Pattern::constant(call.attributes().number("value")), 0, 0);
+  return element;
+}
+
 }  // namespace optest

@@ -26,7 +26,7 @@ void erfc(In x, Out y);
 void lgamma(In x, Out y);
 // For finite arguments of 1 or more: to 12 digits plus 2e-14, which is enough for a limit.
 void rough_lgamma(In x, Out y);
-// For a negative argument, plus 1e-15. Slow.
+// SLEEF's, which is slow. For a negative argument it may be off by a further 1e-15.
 void careful_lgamma(In x, Out y);
 
 }  // namespace optest::wide

@@ -86,10 +86,7 @@ class FloatReference {
       return operand.empty() ? 0 : operand[index];
     };
     const std::array<double, kMaxOperands> given = {at(block.a), at(block.b), at(block.c)};
-    if (own_limit_ != nullptr &&
-        (given[0] < own_limit_->domain_min || given[0] > own_limit_->domain_max)) {
-      return {Alternative::unjudged()};
-    }
+    if (own_limit_.excludes(given[0])) return {Alternative::unjudged()};
     Alternatives others;
     if (description_.alternatives) {
       others =
@@ -118,7 +115,7 @@ class FloatReference {
   const Description& description_;
   const Call& call_;
   const Contract& contract_;
-  const OperatorLimit* own_limit_;
+  OperatorLimit own_limit_;
 };
 
 void evaluate_integers(const Description& description, const Call& call, int64_t begin, int64_t end,
@@ -139,17 +136,13 @@ void evaluate_integers(const Description& description, const Call& call, int64_t
 
 Reference make_reference(const Description& description, const Call& call,
                          const Contract& contract) {
-  const int64_t size = call.output().size();
-  return {ceil_div(size, kPartSize), [&, size](int64_t part, ReferenceSink& sink) {
-            const int64_t begin = part * kPartSize;
-            const int64_t end = std::min(size, begin + kPartSize);
-            sink.enter(Region::whole(call.output().shape));
-            if (is_float(call.signature.data_type())) {
-              FloatReference(description, call, contract).evaluate(begin, end, sink);
-            } else {
-              evaluate_integers(description, call, begin, end, sink);
-            }
-          }};
+  return flat_reference(call.output().shape, [&](int64_t begin, int64_t end, ReferenceSink& sink) {
+    if (is_float(call.signature.data_type())) {
+      FloatReference(description, call, contract).evaluate(begin, end, sink);
+    } else {
+      evaluate_integers(description, call, begin, end, sink);
+    }
+  });
 }
 
 void run_baseline(const Description& description, const Call& call, const Tensor& output) {

@@ -1,61 +1,14 @@
-// Comparisons, and the operators that choose between values.
+// The operators that choose between values.
 
 #include <cmath>
-#include <functional>
 
 #include "optest/ops/elementwise/elementwise.h"
+#include "optest/tensor/convert.h"
 
 namespace optest::elementwise {
 namespace {
 
-bool integer_less(const IntegerBlock& block, int64_t a, int64_t b) {
-  return is_signed(block.signature.data_type())
-             ? a < b
-             : static_cast<uint64_t>(a) < static_cast<uint64_t>(b);
-}
-
-template <class Compare>
-bool add_comparison(const char* name, const Kernel& kernel) {
-  return add({
-      .name = name,
-      .inputs = two_inputs(),
-      .dtypes = float_types() + integer_types(),
-      .rule = Rule::exact(),
-      .reference = [](double a, double b) { return Compare()(a, b) ? 1.0 : 0.0; },
-      .integer_reference =
-          [](const IntegerBlock& block) {
-            for (size_t i = 0; i < block.size(); ++i) {
-              const int order = static_cast<int>(integer_less(block, block.b[i], block.a[i])) -
-                                static_cast<int>(integer_less(block, block.a[i], block.b[i]));
-              block.y[i] = Compare()(order, 0) ? 1 : 0;
-            }
-          },
-      .kernel = kernel,
-      .adjust =
-          [](Operator& op) {
-            op.infer = [](const Signature& s) {
-              return TensorSpec{DType::kBool, broadcast_inputs(s)};
-            };
-            // Random numbers are hardly ever equal.
-            op.usual_data = [](const Signature& s, size_t input) {
-              if (!is_float(s.data_type())) {
-                return Pattern::uniform(is_signed(s.data_type()) ? -3 : 0, 4);
-              }
-              return Pattern{Pattern::Kind::kValues, input == 0 ? std::vector<Number>{1.5, -2, 0}
-                                                                : std::vector<Number>{1.5, 0}};
-            };
-            op.may_run_in_place = false;
-          },
-  });
-}
-
 using V = const Value&;
-const bool kEq = add_comparison<std::equal_to<>>("eq", [](V a, V b) { return equal(a, b); });
-const bool kNe = add_comparison<std::not_equal_to<>>("ne", [](V a, V b) { return ~equal(a, b); });
-const bool kLt = add_comparison<std::less<>>("lt", [](V a, V b) { return a < b; });
-const bool kLe = add_comparison<std::less_equal<>>("le", [](V a, V b) { return a <= b; });
-const bool kGt = add_comparison<std::greater<>>("gt", [](V a, V b) { return a > b; });
-const bool kGe = add_comparison<std::greater_equal<>>("ge", [](V a, V b) { return a >= b; });
 
 double greater_of(double a, double b) { return std::isunordered(a, b) ? a + b : std::fmax(a, b); }
 double lesser_of(double a, double b) { return std::isunordered(a, b) ? a + b : std::fmin(a, b); }
@@ -95,7 +48,7 @@ const bool kRelu = add({
     .integer_reference =
         [](const IntegerBlock& block) {
           for (size_t i = 0; i < block.size(); ++i) {
-            block.y[i] = integer_less(block, block.a[i], 0) ? 0 : block.a[i];
+            block.y[i] = integer_less(block.signature.data_type(), block.a[i], 0) ? 0 : block.a[i];
           }
         },
     .alternatives = [](const Suspect& s) { return if_nan_is_ignored(s, std::fmax(s.a, 0)); },
@@ -120,8 +73,10 @@ const bool kClip = add({
         [](const IntegerBlock& block) {
           for (size_t i = 0; i < block.size(); ++i) {
             int64_t& y = block.y[i] = block.a[i];
-            if (!block.b.empty() && integer_less(block, y, block.b[i])) y = block.b[i];
-            if (!block.c.empty() && integer_less(block, block.c[i], y)) y = block.c[i];
+            if (!block.b.empty() && integer_less(block.signature.data_type(), y, block.b[i]))
+              y = block.b[i];
+            if (!block.c.empty() && integer_less(block.signature.data_type(), block.c[i], y))
+              y = block.c[i];
           }
         },
     .alternatives =

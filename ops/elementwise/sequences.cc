@@ -38,8 +38,7 @@ const bool kFull = register_operator({
         },
     .reference =
         [](const Call& call, const Contract&) {
-          const Tensor element = Tensor::empty(call.output().dtype, {});
-          fill(element, Pattern::constant(call.attributes().number("value")), 0, 0);
+          const Tensor element = value_attribute(call);
           const Dims& shape = call.output().shape;
           return copied_reference({{Box::whole(shape), element.broadcast_to(shape)}});
         },
@@ -66,32 +65,30 @@ TensorSpec infer_arange(const Signature& signature) {
 }
 
 Reference arange_reference(const Call& call, const Contract& /*contract*/) {
-  const int64_t size = call.output().size();
-  return {ceil_div(size, kPartSize), [&call, size](int64_t part, ReferenceSink& sink) {
-            const DType dtype = call.output().dtype;
-            const int64_t start = call.attributes().integer("start");
-            const int64_t step = call.attributes().integer("step");
-            std::array<int64_t, kBlockSize> integers;
-            std::array<double, kBlockSize> reals;
-            sink.enter(Region::whole({size}));
-            const int64_t end = std::min(size, (part + 1) * kPartSize);
-            for (int64_t first = part * kPartSize; first < end; first += kBlockSize) {
-              const int64_t count = std::min(kBlockSize, end - first);
-              for (int64_t i = 0; i < count; ++i) {
-                const int64_t value = wrapping_add(start, wrapping_mul(first + i, step));
-                if (is_float(dtype)) {
-                  reals[i] = round_integer_to(dtype, value, DType::kInt64, Rounding::kNearestEven);
-                } else {
-                  integers[i] = wrap_to(dtype, value);
-                }
-              }
-              if (is_float(dtype)) {
-                sink.expect({first, std::span(reals.data(), count)});
-              } else {
-                sink.expect_integers(first, std::span(integers.data(), count));
-              }
+  return flat_reference(
+      call.output().shape, [&call](int64_t begin, int64_t end, ReferenceSink& sink) {
+        const DType dtype = call.output().dtype;
+        const int64_t start = call.attributes().integer("start");
+        const int64_t step = call.attributes().integer("step");
+        std::array<int64_t, kBlockSize> integers;
+        std::array<double, kBlockSize> reals;
+        for (int64_t first = begin; first < end; first += kBlockSize) {
+          const int64_t count = std::min(kBlockSize, end - first);
+          for (int64_t i = 0; i < count; ++i) {
+            const int64_t value = wrapping_add(start, wrapping_mul(first + i, step));
+            if (is_float(dtype)) {
+              reals[i] = round_integer_to(dtype, value, DType::kInt64, Rounding::kNearestEven);
+            } else {
+              integers[i] = wrap_to(dtype, value);
             }
-          }};
+          }
+          if (is_float(dtype)) {
+            sink.expect({first, std::span(reals.data(), count)});
+          } else {
+            sink.expect_integers(first, std::span(integers.data(), count));
+          }
+        }
+      });
 }
 
 void arange_kernel(const Launch& launch) {

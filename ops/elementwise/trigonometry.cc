@@ -21,7 +21,7 @@ struct Reduced {
   Value angle;
 };
 
-// The 32 bits of the table from bit `position` on, for positions under 160, plus `words` words.
+// The 32 bits of the table from bit `position` + 32 * `words` on, for positions under 160.
 Value table_bits(const Value& position, size_t words) {
   const Value word = position >> 5;
   const auto entry = [&](size_t offset) {

@@ -32,15 +32,13 @@ Philox stream_of(const Attributes& attributes) {
           static_cast<uint64_t>(counter[1])};
 }
 
-void evaluate(const Distribution& distribution, const Call& call, int64_t part,
+void evaluate(const Distribution& distribution, const Call& call, int64_t begin, int64_t end,
               ReferenceSink& sink) {
   const Philox stream = stream_of(call.attributes());
   std::array<uint32_t, kBlockSize> words;
   std::array<double, kBlockSize> values;
   std::array<double, kBlockSize> room;
-  sink.enter(Region::whole(call.output().shape));
-  const int64_t end = std::min(call.output().size(), (part + 1) * kPartSize);
-  for (int64_t first = part * kPartSize; first < end; first += kBlockSize) {
+  for (int64_t first = begin; first < end; first += kBlockSize) {
     const int64_t count = std::min(kBlockSize, end - first);
     const std::span drawn(words.data(), round_up(count, 2));
     stream.fill(first, drawn);
@@ -105,10 +103,11 @@ bool add(const Distribution& distribution) {
       .infer = spec_from_attributes,
       .reference =
           [distribution](const Call& call, const Contract&) {
-            return Reference{ceil_div(call.output().size(), kPartSize),
-                             [distribution, &call](int64_t part, ReferenceSink& sink) {
-                               evaluate(distribution, call, part, sink);
-                             }};
+            return flat_reference(
+                call.output().shape,
+                [distribution, &call](int64_t begin, int64_t end, ReferenceSink& sink) {
+                  evaluate(distribution, call, begin, end, sink);
+                });
           },
       .rule = [distribution](const Signature&) { return distribution.rule; },
       .kernel =
@@ -184,7 +183,7 @@ const bool kNormal = add({
           return radius * std::numbers::pi * vector_math::sin_pi_over_pi(angle);
         },
     .law = {.cdf = [](double x) { return std::erfc(-x / std::numbers::sqrt2) / 2; },
-            .least = -9,  // passed once in 10^18 draws
+            .least = -9,  // exceeded once in 10^18 draws
             .bound = 9,
             .resolution = [](double x, DType dtype) { return ulp_at(x, format_of(dtype)); }},
 });

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "optest/ops/reduce/reduce.h"
+#include "optest/tensor/convert.h"
 
 namespace optest::reduce {
 namespace {
@@ -26,10 +27,8 @@ bool add_extreme(const char* name, Op op) {
             return Estimate{found.has_nan ? kNan : extreme_of(found, op)};
           },
       .integer_reference =
-          [op](int64_t a, int64_t b, bool is_signed) {
-            const bool less =
-                is_signed ? a < b : static_cast<uint64_t>(a) < static_cast<uint64_t>(b);
-            return less == (op == Op::kMax) ? b : a;
+          [op](int64_t a, int64_t b, DType dtype) {
+            return integer_less(dtype, a, b) == (op == Op::kMax) ? b : a;
           },
       .alternatives = [op](Line& line, double) -> Alternatives {
         if (!line.contract().max_ignores_nan) return {};

@@ -1,5 +1,6 @@
 #include "optest/ops/reduce/line.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstring>
@@ -9,6 +10,11 @@
 #include "optest/base/simd.h"
 
 namespace optest::reduce {
+namespace {
+
+using Four [[gnu::vector_size(4 * sizeof(double))]] = double;
+
+}  // namespace
 
 Line::Line(const Call& call, const Contract& contract, Tensor lines, int64_t length, Mode mode)
     : call_(call), contract_(contract), lines_(std::move(lines)), length_(length), mode_(mode) {
@@ -68,19 +74,26 @@ Line::Extremes Line::extremes() const {
   Extremes found{kInfinity, -kInfinity, false};
   for_each_block(length_, [&](int64_t, std::span<const double> block) {
     vectorised([x = block.data(), count = block.size(), out = &found] {
-      double least = out->least;
-      double greatest = out->greatest;
-      double nans = 0;
-#pragma omp simd reduction(min : least) reduction(max : greatest) reduction(+ : nans)
-      for (size_t i = 0; i < count; ++i) {
-        const bool nan = std::isnan(x[i]);
-        const double for_least = nan ? kInfinity : x[i];
-        const double for_greatest = nan ? -kInfinity : x[i];
-        least = for_least < least ? for_least : least;
-        greatest = for_greatest > greatest ? for_greatest : greatest;
-        nans += nan ? 1 : 0;
+      // Not OpenMP's reductions, which may start from the greatest finite number and lose an
+      // infinity. A NaN fails each comparison, and so is passed over.
+      Four least = Four{} + out->least;
+      Four greatest = Four{} + out->greatest;
+      decltype(least < greatest) nans{};
+      const auto take = [&](const Four& values) {
+        least = values < least ? values : least;
+        greatest = values > greatest ? values : greatest;
+        nans |= ~(values <= kInfinity);
+      };
+      size_t i = 0;
+      for (Four values; i + 4 <= count; i += 4) {
+        std::memcpy(&values, x + i, sizeof values);
+        take(values);
       }
-      *out = {least, greatest, out->has_nan || nans > 0};
+      for (; i < count; ++i) take(Four{x[i], x[i], x[i], x[i]});
+      for (int lane = 0; lane < 4; ++lane) {
+        *out = {std::min(out->least, least[lane]), std::max(out->greatest, greatest[lane]),
+                out->has_nan || nans[lane] != 0};
+      }
     });
   });
   return found;
@@ -97,7 +110,6 @@ Estimate Line::sum_of_first(int64_t count, const Transform& transform) {
     }
     vectorised([terms = block.data(), size = block.size(), out = totals.data()] {
       // Enough running sums that no addition waits for the one before.
-      using Four [[gnu::vector_size(4 * sizeof(double))]] = double;
       Four sum_a{}, sum_b{}, squares_a{}, squares_b{};
       size_t i = 0;
       for (Four a, b; i + 8 <= size; i += 8) {

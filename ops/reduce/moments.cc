@@ -69,6 +69,8 @@ const bool kVar = add_reduction({
         [](Line& line) {
           const Estimate squares = Moments(line, true).squares;
           const double divisor = degrees_of_freedom(line.size(), line.attributes());
+          // 0 / 0 is NaN, and the least rounding error over 0 is infinite.
+          if (divisor == 0 && squares.value <= squares.slack) line.note_overflow();
           return Estimate{squares.value / divisor, squares.slack / divisor};
         },
     .baseline =
@@ -89,6 +91,8 @@ LineResults normalised(Line& line, bool centred) {
   const Moments moments(line, centred);
   const auto count = static_cast<double>(line.size());
   const double variance = moments.squares.value / count + line.attributes().real("eps");
+  // It may underflow to zero, and the scale then overflows.
+  if (variance < 0x1p-126) line.note_overflow();
   const double scale = 1 / std::sqrt(variance);
   const double relative_slack = moments.squares.slack / count / variance / 2 + 8 * kRoundoff;
   const double underflow =

@@ -1,174 +1,16 @@
 #include "optest/ops/reduce/reduce.h"
 
 #include <algorithm>
-#include <array>
-#include <cmath>
 #include <memory>
 #include <numeric>
 
-#include "optest/base/parallel.h"
 #include "optest/op/registry.h"
 #include "optest/ops/common/moves.h"
+#include "optest/ops/reduce/evaluate.h"
 #include "optest/ops/reduce/probes.h"
-#include "optest/tensor/convert.h"
 
 namespace optest::reduce {
 namespace {
-
-using Mode = Line::Mode;
-
-// In ascending order.
-Dims reduced_axes(const Signature& signature) {
-  const size_t rank = signature.input(0).rank();
-  if (rank == 0) throw Refusal(Cause::kShape, "{} needs a rank of 1 or more", signature.op->name);
-  if (!signature.op->has_attribute("axis")) return {static_cast<int64_t>(rank) - 1};
-  if (signature.attributes.is_none("axis")) return identity_permutation(rank);
-  Dims axes = signature.attributes.integers("axis");
-  for (int64_t& axis : axes) axis = normalise_axis(axis, rank);
-  std::ranges::sort(axes);
-  if (const auto twice = std::ranges::adjacent_find(axes); twice != axes.end()) {
-    throw Refusal(Cause::kAxis, "axis {} is named twice", *twice);
-  }
-  return axes;
-}
-
-// x as lines, and how they are shared out in parts.
-struct Lines {
-  explicit Lines(const Call& call) {
-    const Tensor& x = call.inputs[0];
-    const Dims axes = reduced_axes(call.signature);
-    order = move_to_end(x.rank(), axes);
-    tensor = x.permute(order);
-    length = element_count(select(x.shape(), axes));
-    count = element_count({tensor.shape().begin(), tensor.shape().end() - std::ssize(axes)});
-    per_part = std::max<int64_t>(kPartSize / std::max<int64_t>(length, 1), 1);
-  }
-
-  int64_t parts() const { return ceil_div(count, per_part); }
-  int64_t end_of(int64_t part) const { return std::min(count, (part + 1) * per_part); }
-
-  Dims order;
-  Tensor tensor;
-  int64_t length;
-  int64_t count;
-  int64_t per_part;
-};
-
-// The modes in which a line is looked at again.
-std::vector<Mode> second_modes(const Call& call, const Contract& contract) {
-  if (!contract.flushes(call.inputs[0].dtype())) return {Mode::kThorough};
-  return {Mode::kThorough, Mode::kFlushed};
-}
-
-Alternative as_alternative(const Line& line, const Estimate& estimate) {
-  if (line.may_overflow()) return Alternative::unjudged();
-  return {line.mode() == Mode::kFlushed ? Alternative::Kind::kFlushed : Alternative::Kind::kValid,
-          estimate.value, estimate.slack};
-}
-
-void reduce_floats(const Reduction& reduction, const Call& call, const Contract& contract,
-                   const Lines& lines, int64_t part, ReferenceSink& sink) {
-  Line line(call, contract, lines.tensor, lines.length, Mode::kQuick);
-  std::array<double, kBlockSize> values;
-  std::array<double, kBlockSize> slack;
-  for (int64_t first = part * lines.per_part; first < lines.end_of(part); first += kBlockSize) {
-    const int64_t count = std::min(kBlockSize, lines.end_of(part) - first);
-    for (int64_t i = 0; i < count; ++i) {
-      line.move_to(first + i);
-      const Estimate estimate = reduction.reference(line);
-      values[i] = estimate.value;
-      slack[i] = estimate.slack;
-    }
-    const auto second_look = [&](int64_t index, double got) {
-      line.move_to(first + index);
-      Alternatives others =
-          reduction.alternatives ? reduction.alternatives(line, got) : Alternatives{};
-      for (const Mode mode : second_modes(call, contract)) {
-        Line again(call, contract, lines.tensor, lines.length, mode);
-        again.move_to(first + index);
-        const Estimate estimate = reduction.reference(again);
-        others.push_back(as_alternative(again, estimate));
-      }
-      return others;
-    };
-    const bool exact = reduction.rule.kind == Rule::Kind::kExact;
-    sink.expect({first, std::span(values.data(), count), std::span(slack.data(), exact ? 0 : count),
-                 second_look});
-  }
-}
-
-void reduce_integers(const Reduction& reduction, const Lines& lines, int64_t part,
-                     ReferenceSink& sink) {
-  const DType dtype = lines.tensor.dtype();
-  std::array<int64_t, kBlockSize> block;
-  for (int64_t line = part * lines.per_part; line < lines.end_of(part); ++line) {
-    int64_t total = reduction.of_nothing.value_or(0).bits();
-    for (int64_t first = 0; first < lines.length; first += kBlockSize) {
-      const std::span values(block.data(), std::min(kBlockSize, lines.length - first));
-      lines.tensor.read(line * lines.length + first, values);
-      for (int64_t i = 0; i < std::ssize(values); ++i) {
-        total = first + i == 0 ? values[i]
-                               : reduction.integer_reference(total, values[i], is_signed(dtype));
-      }
-    }
-    total = wrap_to(dtype, total);
-    sink.expect_integers(line, std::span(&total, 1));
-  }
-}
-
-void map_lines(const LineMap& map, const Call& call, const Contract& contract, const Lines& lines,
-               int64_t part, ReferenceSink& sink) {
-  Line line(call, contract, lines.tensor, lines.length, Mode::kQuick);
-  std::array<double, kBlockSize> values;
-  std::array<double, kBlockSize> slack;
-  for (int64_t index = part * lines.per_part; index < lines.end_of(part); ++index) {
-    line.move_to(index);
-    const LineResults results = map.reference(line);
-    // Made for the first output that needs them, and kept for the rest of the line.
-    std::vector<std::pair<std::unique_ptr<Line>, LineResults>> again;
-    int64_t first = 0;
-    const SecondLook second_look = [&](int64_t i, double /*got*/) {
-      for (const Mode mode : again.empty() ? second_modes(call, contract) : std::vector<Mode>{}) {
-        auto other = std::make_unique<Line>(call, contract, lines.tensor, lines.length, mode);
-        other->move_to(index);
-        LineResults other_results = map.reference(*other);
-        again.emplace_back(std::move(other), std::move(other_results));
-      }
-      Alternatives others;
-      for (const auto& [other, other_results] : again) {
-        Estimate estimate;
-        if (!other->may_overflow()) {
-          other_results(first + i, {&estimate.value, 1}, {&estimate.slack, 1});
-        }
-        others.push_back(as_alternative(*other, estimate));
-      }
-      return others;
-    };
-    for (; first < lines.length; first += kBlockSize) {
-      const size_t count = std::min(kBlockSize, lines.length - first);
-      results(first, {values.data(), count}, {slack.data(), count});
-      sink.expect({index * lines.length + first,
-                   {values.data(), count},
-                   {slack.data(), count},
-                   std::cref(second_look)});
-    }
-  }
-}
-
-void run_baseline(const Baseline& baseline, const Call& call, const Tensor& output,
-                  bool one_result_per_line) {
-  const Lines lines(call);
-  const Tensor target = one_result_per_line ? output : output.permute(lines.order);
-  parallel_for(lines.parts(), [&](int64_t part) {
-    std::vector<float> x(lines.length);
-    std::vector<float> y(one_result_per_line ? 1 : lines.length);
-    for (int64_t line = part * lines.per_part; line < lines.end_of(part); ++line) {
-      lines.tensor.read(line * lines.length, x);
-      if (!y.empty()) baseline({x, y, call});
-      target.write(line * std::ssize(y), std::span<const float>(y));
-    }
-  });
-}
 
 void require_elements(const Signature& signature, const Dims& axes) {
   if (element_count(select(signature.input(0).shape, axes)) > 0) return;
@@ -238,25 +80,17 @@ bool add_reduction(const Reduction& reduction) {
                      {"keepdims", AttributeKind::kBool, "false"}},
       .dtypes = reduction.dtypes,
       .infer = [shared](const Signature& s) { return infer_reduction(*shared, s); },
-      .reference =
-          [shared](const Call& call, const Contract& contract) {
-            const Lines lines(call);
-            const auto evaluate = [&, shared, lines](int64_t part, ReferenceSink& sink) {
-              sink.enter(Region::whole(call.output().shape));
-              if (is_float(lines.tensor.dtype())) {
-                reduce_floats(*shared, call, contract, lines, part, sink);
-              } else {
-                reduce_integers(*shared, lines, part, sink);
-              }
-            };
-            return Reference{lines.parts(), evaluate, true};
-          },
+      .reference = [shared](
+                       const Call& call,
+                       const Contract& contract) { return reference_of(*shared, call, contract); },
       .rule = [shared](const Signature&) { return shared->rule; },
       .kernel = [shared](const Launch& launch) { launch_reduction(*shared, launch); },
       .usual_data =
           [shared](const Signature& signature, size_t) {
-            const Pattern ordinary = Pattern::ordinary(signature.data_type());
-            return is_float(signature.data_type()) ? shared->data.value_or(ordinary) : ordinary;
+            const DType dtype = signature.data_type();
+            if (!is_float(dtype) || !shared->data) return Pattern::ordinary(dtype);
+            return shared->data(
+                element_count(select(signature.input(0).shape, reduced_axes(signature))));
           },
       .work = one_operation_per_input,
       .probes = [shared](Probes& probes) { probe_lines(probes, shared->probing); },
@@ -279,15 +113,9 @@ bool add_line_map(const LineMap& map) {
       .attributes = map.attributes,
       .dtypes = float_types(),
       .infer = infer_line_map,
-      .reference =
-          [shared](const Call& call, const Contract& contract) {
-            const Lines lines(call);
-            const auto evaluate = [&, shared, lines](int64_t part, ReferenceSink& sink) {
-              sink.enter({Box::whole(call.output().shape), lines.order});
-              map_lines(*shared, call, contract, lines, part, sink);
-            };
-            return Reference{lines.parts(), evaluate, true};
-          },
+      .reference = [shared](
+                       const Call& call,
+                       const Contract& contract) { return reference_of(*shared, call, contract); },
       .rule = [shared](const Signature&) { return shared->rule; },
       .kernel =
           [shared](const Launch& launch) {

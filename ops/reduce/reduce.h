@@ -30,13 +30,13 @@ struct Reduction {
   std::string name;
   std::vector<AttributeSpec> more_attributes;  // after axis and keepdims
   DTypes dtypes = float_types();
-  std::optional<Pattern> data;  // usual values of a float input
-  bool gives_index = false;     // then it takes a single axis, and returns int64
+  std::function<Pattern(int64_t length)> data;  // usual values of a float line
+  bool gives_index = false;                     // then it takes a single axis, and returns int64
 
   Rule rule = Rule::rounded_once();
   std::function<Estimate(Line&)> reference;
-  // Combines two integers, as their bits. `is_signed` tells how to compare them.
-  std::function<int64_t(int64_t a, int64_t b, bool is_signed)> integer_reference;
+  // Combines two integers, as their bits.
+  std::function<int64_t(int64_t a, int64_t b, DType dtype)> integer_reference;
   // Other right results that a device's rules allow.
   std::function<Alternatives(Line&, double got)> alternatives;
   Baseline baseline;

@@ -15,7 +15,7 @@ const bool kSum = add_reduction({
     .name = "sum",
     .dtypes = float_types() + integer_types(),
     .reference = [](Line& line) { return line.sum(); },
-    .integer_reference = [](int64_t a, int64_t b, bool) { return wrapping_add(a, b); },
+    .integer_reference = [](int64_t a, int64_t b, DType) { return wrapping_add(a, b); },
     .baseline = [](const PlainLine& line) { line.y[0] = plain_sum(line.x); },
     .of_nothing = 0,
     .combine = Op::kAdd,
@@ -60,12 +60,19 @@ Estimate product(Line& line) {
   return {value, static_cast<double>(line.size()) * roundoff * std::abs(value)};
 }
 
+// So near that no order of them leaves the range, as the product would then not be judged.
+Pattern factors_near_one(int64_t length) {
+  const double most =
+      std::min(1.1, std::exp(150 / static_cast<double>(std::max<int64_t>(length, 1))));
+  return Pattern::log_uniform(1 / most, most);
+}
+
 const bool kProd = add_reduction({
     .name = "prod",
     .dtypes = float_types() + integer_types(),
-    .data = Pattern::log_uniform(1 / 1.1, 1.1),
+    .data = factors_near_one,
     .reference = product,
-    .integer_reference = [](int64_t a, int64_t b, bool) { return wrapping_mul(a, b); },
+    .integer_reference = [](int64_t a, int64_t b, DType) { return wrapping_mul(a, b); },
     .baseline =
         [](const PlainLine& line) {
           line.y[0] = std::accumulate(line.x.begin(), line.x.end(), 1.0F, std::multiplies<>());

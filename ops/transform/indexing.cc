@@ -61,28 +61,26 @@ Pattern any_index(const Signature& signature, size_t input) {
 
 // Output element i is x at offset base[i] + index[i] * the stride of the axis.
 Reference picked_reference(const Call& call, const Layout& base, const Tensor& index) {
-  const int64_t size = call.output().size();
-  return {ceil_div(size, kPartSize), [&call, base, index, size](int64_t part, ReferenceSink& sink) {
-            const Tensor& x = call.inputs[0];
-            const int64_t stride = x.layout().strides[axis_of(call.signature)];
-            const int64_t length = length_of(call.signature);
-            const int64_t bytes = size_of(x.dtype());
-            const int64_t first = part * kPartSize;
-            const Tensor picked = Tensor::empty(x.dtype(), {std::min(kPartSize, size - first)});
-            std::vector<int64_t> indices(picked.size());
-            index.read(first, indices);
-            RunCursor cursor(base, first);
-            int64_t i = 0;
-            cursor.advance(picked.size(), [&](int64_t start, int64_t count) {
-              for (int64_t step = 0; step < count; ++step, ++i) {
-                const int64_t offset =
-                    start + step * cursor.stride() + wrapped(indices[i], length) * stride;
-                std::memcpy(picked.data() + i * bytes, x.storage()->data() + offset * bytes, bytes);
-              }
-            });
-            sink.enter(Region::whole(call.output().shape));
-            expect_copy(sink, first, picked, 0, picked.size());
-          }};
+  return flat_reference(
+      call.output().shape, [&call, base, index](int64_t first, int64_t end, ReferenceSink& sink) {
+        const Tensor& x = call.inputs[0];
+        const int64_t stride = x.layout().strides[axis_of(call.signature)];
+        const int64_t length = length_of(call.signature);
+        const int64_t bytes = size_of(x.dtype());
+        const Tensor picked = Tensor::empty(x.dtype(), {end - first});
+        std::vector<int64_t> indices(picked.size());
+        index.read(first, indices);
+        RunCursor cursor(base, first);
+        int64_t i = 0;
+        cursor.advance(picked.size(), [&](int64_t start, int64_t count) {
+          for (int64_t step = 0; step < count; ++step, ++i) {
+            const int64_t offset =
+                start + step * cursor.stride() + wrapped(indices[i], length) * stride;
+            std::memcpy(picked.data() + i * bytes, x.storage()->data() + offset * bytes, bytes);
+          }
+        });
+        expect_copy(sink, first, picked, 0, picked.size());
+      });
 }
 
 const bool kGather = add({
@@ -144,6 +142,7 @@ const bool kIndexSelect = add({
 
 void require_distinct_targets(const Call& call) {
   require_indices_in_range(call);
+  if (call.inputs[1].size() == 0) return;
   const Tensor index =
       call.inputs[1].permute(move_to_end(call.output().rank(), {axis_of(call.signature)}));
   std::vector<int64_t> line(index.shape().back());

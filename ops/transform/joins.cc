@@ -92,8 +92,7 @@ const bool kPad = add({
     .infer = infer_pad,
     .reference =
         [](const Call& call, const Contract&) {
-          const Tensor value = Tensor::empty(call.output().dtype, {});
-          fill(value, Pattern::constant(call.attributes().number("value")), 0, 0);
+          const Tensor value = value_attribute(call);
           return inset_reference(placed_box(call.signature, "before"), call.inputs[0],
                                  value.broadcast_to(call.output().shape));
         },

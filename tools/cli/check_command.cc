@@ -3,12 +3,14 @@
 #include "check_commands.h"
 #include "execute.h"
 #include "optest/base/interrupt.h"
+#include "optest/base/quoting.h"
 #include "optest/check/case_writer.h"
 #include "optest/check/generate.h"
 #include "optest/check/summary.h"
 #include "optest/op/registry.h"
 #include "optest/suite/contract_file.h"
 #include "optest/suite/inputs.h"
+#include "replay.h"
 
 namespace optest::cli {
 namespace {

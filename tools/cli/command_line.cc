@@ -7,7 +7,7 @@
 
 #include "commands.h"
 #include "optest/base/parallel.h"
-#include "optest/base/text.h"
+#include "optest/base/quoting.h"
 #include "optest/report/version.h"
 #include "parser.h"
 

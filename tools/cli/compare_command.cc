@@ -1,13 +1,15 @@
 #include <cstdio>
 
+#include "finish.h"
 #include "optest/base/quoting.h"
-#include "optest/base/text.h"
 #include "optest/op/registry.h"
+#include "optest/report/record.h"
 #include "optest/report/report_file.h"
 #include "optest/runner/error_plots.h"
 #include "optest/runner/exporter.h"
 #include "optest/suite/golden.h"
-#include "shared.h"
+#include "options.h"
+#include "replay.h"
 
 namespace optest::cli {
 namespace {

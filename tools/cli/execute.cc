@@ -4,10 +4,12 @@
 
 #include <cstdlib>
 
-#include "optest/base/text.h"
+#include "finish.h"
+#include "optest/base/quoting.h"
 #include "optest/runner/error_plots.h"
 #include "optest/runner/plan.h"
 #include "optest/runner/timer.h"
+#include "replay.h"
 
 namespace optest::cli {
 namespace {
@@ -172,17 +174,6 @@ int run_and_report(const RunFlags& flags, const RunPlan& plan, Suite suite, Back
 }
 
 }  // namespace
-
-std::string replay_flags(const RunFlags& flags) {
-  std::string text;
-  if (flags.backend != "npu") add_flag(text, "--backend", flags.backend);
-  if (flags.cases.seed != "0") add_flag(text, "--seed", flags.cases.seed);
-  text += replay_flags(flags.judging) + replay_flags(flags.foreign);
-  if (flags.repeats) add_flag(text, "--repeats", std::to_string(*flags.repeats));
-  if (flags.perf.enabled) text += " --perf";
-  add_flag(text, "--against", flags.perf.against);
-  return text;
-}
 
 int execute(const RunFlags& flags, const RunPlan& plan) {
   const std::optional<ShardPlace> shard = shard_of(flags);

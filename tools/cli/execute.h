@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "shared.h"
+#include "options.h"
 
 // Runs a set of cases as RunFlags ask, wherever the cases come from.
 
@@ -19,8 +19,5 @@ struct RunPlan {
 
 // Returns the exit code.
 int execute(const RunFlags& flags, const RunPlan& plan);
-
-// Every flag that bears on a verdict, as the end of a command.
-std::string replay_flags(const RunFlags& flags);
 
 }  // namespace optest::cli

@@ -1,9 +1,9 @@
 #include <cstdio>
 
-#include "optest/base/text.h"
+#include "optest/base/quoting.h"
 #include "optest/runner/exporter.h"
 #include "optest/suite/contract_file.h"
-#include "shared.h"
+#include "options.h"
 
 namespace optest::cli {
 

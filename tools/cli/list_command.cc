@@ -3,7 +3,7 @@
 
 #include "optest/base/text.h"
 #include "optest/op/registry.h"
-#include "shared.h"
+#include "options.h"
 
 namespace optest::cli {
 namespace {

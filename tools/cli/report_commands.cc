@@ -4,14 +4,14 @@
 #include <future>
 #include <set>
 
+#include "finish.h"
 #include "optest/base/parallel.h"
-#include "optest/base/text.h"
+#include "optest/base/quoting.h"
 #include "optest/report/comparable.h"
 #include "optest/report/gate/baseline.h"
 #include "optest/report/merge.h"
 #include "optest/report/render/render.h"
 #include "optest/report/report_file.h"
-#include "shared.h"
 
 namespace optest::cli {
 namespace {

@@ -1,5 +1,5 @@
 #include "execute.h"
-#include "optest/base/text.h"
+#include "optest/base/quoting.h"
 
 namespace optest::cli {
 

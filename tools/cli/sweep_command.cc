@@ -2,9 +2,11 @@
 
 #include "check_commands.h"
 #include "execute.h"
+#include "optest/base/quoting.h"
 #include "optest/check/sweep.h"
 #include "optest/op/registry.h"
 #include "optest/report/result_text.h"
+#include "replay.h"
 
 namespace optest::cli {
 

@@ -11,7 +11,7 @@ TEST(Fuzzing, TheKeptInputsAreReadOrRefused) {
     for (const auto& entry : std::filesystem::directory_iterator("tools/fuzz/inputs/" + name)) {
       const Path& input = entry.path();
       SCOPED_TRACE(input.string());
-      const bool accepted = accepts(target, read_bytes(input));
+      const bool accepted = accepts(target, testing::read_bytes(input));
       EXPECT_TRUE(input.filename().string().starts_with(accepted ? "ok-" : "bad-"));
       read += accepted ? 1 : 0;
     }

@@ -4,7 +4,7 @@
 #include <stdexcept>
 
 #include "optest/backend/session.h"
-#include "optest/base/text.h"
+#include "optest/base/quoting.h"
 #include "optest/io/numpy.h"
 #include "optest/io/packed.h"
 #include "optest/io/reading.h"

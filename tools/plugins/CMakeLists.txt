@@ -3,10 +3,6 @@ add_library(optest_plugin_header INTERFACE)
 target_include_directories(optest_plugin_header INTERFACE ${PROJECT_BINARY_DIR}/include/optest_backend
                                                           ${DLPACK_INCLUDE_DIR})
 
-add_executable(optest-plugin-worker worker.cc)
-target_link_libraries(optest-plugin-worker PRIVATE optest_plugin_header optest_tensor
-                                                   nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
-
 # Builds build/plugins/libNAME.so.
 function(optest_plugin name source)
   add_library(${name} MODULE ${source})

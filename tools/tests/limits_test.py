@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import pickle
 import resource
 import struct
@@ -14,6 +15,7 @@ import numpy as np
 import pytest
 from conftest import PROGRAM, write
 
+MEMORY = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE")
 HEADER = "input_shape,input_dtype,output_shape,output_dtype\n"
 
 
@@ -84,6 +86,10 @@ PAST_A_LIMIT = {
     "elements": (lambda: case('op: "abs" shape: "1048577x1048576"'), "limit of 2^40 elements"),
     "64 bits": (lambda: case('op: "abs" shape: "4294967296x4294967296"'), "limit of 2^40"),
     "output": (lambda: case('op: "add" shape: "2097152x1, 2097152"'), "limit of 2^40 elements"),
+    "memory_of_all_tensors": (
+        lambda: case(f'op: "add" dtype: "int8" shape: "{MEMORY // 2}"'),
+        "the case needs",
+    ),
     "memory": (lambda: case('op: "abs" shape: "1048576x1048576"'), "but this machine has"),
     "strides": (
         lambda: case('op: "abs" shape: "3" input { strides: "1099511627776" }'),

@@ -9,7 +9,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from conftest import ROOT, write
+from conftest import ROOT, report_json, write
 
 FOLDER = Path("Größe (copy 2)/算子 it's")
 LOCALES = {
@@ -75,3 +75,13 @@ def test_assert_correct(cases, monkeypatch):
         [sys.executable, "-c", program, FOLDER / "a.textproto"], capture_output=True, text=True
     )
     assert r"(gr\xf6\xdfer)" in done.stdout, done.stderr
+
+
+def test_a_report_is_written_through_a_link(cli):
+    write("a.textproto", 'case { op: "abs" shape: "4" }')
+    Path("kept").mkdir()
+    Path("link.pb").symlink_to("kept/real.pb")
+    for seed in (1, 2):
+        assert cli("a.textproto", "--seed", seed, "--report", "link.pb").code == 0
+        assert Path("link.pb").is_symlink()
+        assert report_json("kept/real.pb")["run"]["seed"] == str(seed)

@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 import pytest
-from conftest import read_report, write
+from conftest import PROGRAM, read_report, report_json, write
 
 EXP = 'op: "exp" shape: "33"'
 
@@ -202,3 +202,32 @@ def test_any_backend_can_be_the_baseline(python):
     assert python(source, EXP, flags=baseline).code == 0
     assert python(source, EXP, flags=[*baseline, "--thresholds", "dual:L1"]).code == 1
     assert python(source, EXP, flags=["--baseline-backend", "npu"]).code == 1
+
+
+@pytest.mark.parametrize(
+    ("fault", "failure"),
+    [
+        ("pass", "FAILURE_UNSPECIFIED"),
+        ("out[-1] = 0", "WRONG_OUTPUT"),
+        ("x[-1] = 9", "CHANGED_INPUT"),
+        ("np.lib.stride_tricks.as_strided(out, [out.size + 1])[-1] = 0", "STRAY_WRITE"),
+        ("raise ValueError('the kernel wrote nothing')", "NO_OUTPUT"),
+    ],
+)
+def test_each_kind_of_failure_is_recorded_for_small_and_large_tensors(python, fault, failure):
+    source = f"""
+        def neg(x, out):
+            np.negative(x, out)
+            {fault}
+    """
+    python(source, 'op: "neg" shape: ["5", "3000000", "7", "2000000"]')
+    assert [case["failure"] for case in report_json("optest-report.pb")["cases"]] == [failure] * 4
+
+
+def test_large_tensors_are_held_once(cli):
+    write("kernels.py", "import numpy as np\ndef neg(x, out): np.negative(x, out)")
+    write("a.textproto", f'case {{ op: "neg" shape: "{2**26}" }}')
+    arguments = ["-f", "%M", PROGRAM, "a.textproto", "--backend", "python:kernels.py"]
+    run = cli(*arguments, program="/usr/bin/time")
+    tensor_kilobytes = 2 * 4 * 2**26 / 1024
+    assert run.code == 0 and int(run.err) < 1.25 * tensor_kilobytes + 100_000

@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "optest/base/quoting.h"
 #include "optest/base/text.h"
 #include "optest/report/gate/time_change.h"
 #include "optest/report/report_file.h"
@@ -18,15 +19,11 @@ using Kind = GateChange::Kind;
 using Subject = GateChange::Subject;
 using MaybeChange = std::optional<GateChange>;
 
-std::string status_text(const pb::CaseResult& result) {
-  return lowercase(pb::Status_Name(result.status()));
-}
-
 std::string with_reason(const pb::CaseResult& result) {
   const std::string& message = result.message();
-  std::string text = status_text(result);
+  std::string text = status_word(result.status());
   if (result.status() != pb::PASSED && !message.empty()) {
-    text += ": " + message.substr(0, message.find('\n'));
+    text += ": " + first_line(message);
   }
   if (!result.diagnosis().empty()) text += "; cause: " + result.diagnosis(0).summary();
   return text;
@@ -41,7 +38,7 @@ MaybeChange status_change(const pb::CaseResult* before, const pb::CaseResult& no
   // An invalid case is a fault of the call, which the gate reports as such.
   if (before->status() == status || status == pb::INVALID) return std::nullopt;
   return GateChange{status == pb::PASSED ? Kind::kImprovement : Kind::kRegression, Subject::kStatus,
-                    status_text(*before) + " -> " + with_reason(now)};
+                    status_word(before->status()) + " -> " + with_reason(now)};
 }
 
 // The share of the limit is the one measure that means the same for every operator. The errors
@@ -109,8 +106,8 @@ class Gate {
     }
     for (const pb::CaseResult& before : baseline_->cases()) {
       if (!unmatched.contains(before.name())) continue;
-      add(before,
-          GateChange{Kind::kRegression, Subject::kStatus, status_text(before) + " -> gone"});
+      add(before, GateChange{Kind::kRegression, Subject::kStatus,
+                             status_word(before.status()) + " -> gone"});
     }
     result_.compared = report_.cases_size() + unmatched.size();
   }

@@ -2,6 +2,7 @@
 
 #include <cctype>
 
+#include "optest/base/quoting.h"
 #include "optest/base/text.h"
 
 namespace optest {

@@ -63,8 +63,6 @@ std::string caveat_of(const pb::Report& report) {
   return join(sentences, " ");
 }
 
-std::string status_word(pb::Status status) { return lowercase(pb::Status_Name(status)); }
-
 std::string operator_of(const pb::CaseResult& result) {
   return result.op().empty() ? result.name().substr(0, result.name().find('/')) : result.op();
 }
@@ -91,12 +89,6 @@ std::optional<Speed> speed_of(const pb::CaseResult& result) {
                modelled.io_efficiency(),
                modelled.compute_efficiency(),
                modelled.bottleneck()};
-}
-
-std::string explanation_of(const pb::CaseResult& result) {
-  std::string text(trim(result.message()));
-  for (const pb::Finding& finding : result.diagnosis()) text += "\n" + finding_text(finding);
-  return text;
 }
 
 }  // namespace optest

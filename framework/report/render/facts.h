@@ -17,8 +17,6 @@ std::vector<std::pair<std::string, std::string>> run_facts(const pb::Run& run);
 // Why the report is not that of a whole run, or nothing.
 std::string caveat_of(const pb::Report& report);
 
-std::string status_word(pb::Status status);  // "passed"
-
 // A text baseline keeps only the name, which starts with the operator.
 std::string operator_of(const pb::CaseResult& result);
 
@@ -33,8 +31,5 @@ struct Speed {
   std::string bottleneck;
 };
 std::optional<Speed> speed_of(const pb::CaseResult& result);
-
-// The message and the diagnosis, a line or more each.
-std::string explanation_of(const pb::CaseResult& result);
 
 }  // namespace optest

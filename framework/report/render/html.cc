@@ -4,11 +4,11 @@
 #include <unordered_map>
 
 #include "optest/base/text.h"
-#include "optest/report/record.h"
 #include "optest/report/render/escape.h"
 #include "optest/report/render/facts.h"
 #include "optest/report/render/render.h"
 #include "optest/report/result_text.h"
+#include "optest/report/totals.h"
 
 // The page's data is positional JSON, which page_basics.js unpacks. What the table needs is parsed
 // as the page opens, and the rest a chunk at a time, once a case in it is chosen.
@@ -123,7 +123,7 @@ class PageData {
 
   // Of the threshold that decides. Under another method than ours, that is the tightest.
   static double share_of(const pb::Accuracy& accuracy) {
-    if (accuracy.thresholds().empty() || accuracy.thresholds(0).metric() == "limit_used") {
+    if (is_judged_by_limits(accuracy)) {
       return accuracy.metrics().limit_used();
     }
     double share = 0;

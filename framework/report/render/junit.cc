@@ -21,7 +21,7 @@ struct TestSuite {
       cases += fmt::format("<system-out>{}</system-out>", xml_text(details));
     } else {
       cases += fmt::format(R"(<{0} message="{1}">{2}</{0}>)", element,
-                           xml_text(message.substr(0, message.find('\n'))), xml_text(details));
+                           xml_text(first_line(message)), xml_text(details));
     }
     cases += "</testcase>\n";
   }

@@ -3,11 +3,11 @@
 #include <map>
 
 #include "optest/base/text.h"
-#include "optest/report/record.h"
 #include "optest/report/render/escape.h"
 #include "optest/report/render/facts.h"
 #include "optest/report/render/render.h"
 #include "optest/report/result_text.h"
+#include "optest/report/totals.h"
 
 namespace optest {
 namespace {
@@ -21,7 +21,6 @@ constexpr size_t kMostFailures = 20;
 
 std::string percent(double share) { return fmt::format("{:.0f}%", 100 * share); }
 std::string figure(double value) { return fmt::format("{:.3g}", value); }
-std::string first_line(const std::string& text) { return text.substr(0, text.find('\n')); }
 
 std::string result_word(const pb::CaseResult& result) {
   return result.status() == pb::FAILED ? "FAILED" : status_word(result.status());

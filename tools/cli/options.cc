@@ -1,6 +1,4 @@
-#include "shared.h"
-
-#include <algorithm>
+#include "options.h"
 
 #include "optest/backend/python_operators.h"
 #include "optest/base/text.h"
@@ -72,69 +70,6 @@ BackendOptions prepare(const ForeignFlags& flags) {
   options.timeout_seconds = flags.timeout.value_or(options.timeout_seconds);
   for (const std::string& file : flags.operator_files) register_python_operators(file, options);
   return options;
-}
-
-std::string replay_flags(const JudgeFlags& flags) {
-  std::string text;
-  add_flag(text, "--contract", flags.contract);
-  add_flag(text, "--thresholds", flags.thresholds);
-  add_flag(text, "--baseline-backend", flags.baseline_backend);
-  return text;
-}
-
-std::string replay_flags(const ForeignFlags& flags) {
-  std::string text;
-  for (const std::string& file : flags.operator_files) add_flag(text, "--ops", file);
-  add_flag(text, "--python", flags.python);
-  if (flags.device) add_flag(text, "--device", std::to_string(*flags.device));
-  if (flags.timeout) add_flag(text, "--timeout", fmt::format("{}", *flags.timeout));
-  return text;
-}
-
-void add_flag(std::string& command, const char* flag, const std::optional<std::string>& value) {
-  if (value) command += fmt::format(" {} {}", flag, shell_quote(*value));
-}
-
-bool complain_if_unpaired(const pb::Report& report, Console& console) {
-  const auto paired = [](const pb::CaseResult& result) {
-    return result.against().sample_count() > 0;
-  };
-  const bool unpaired = std::ranges::any_of(report.cases(), &pb::CaseResult::has_against) &&
-                        std::ranges::none_of(report.cases(), paired);
-  if (unpaired) {
-    console.error(fmt::format("--against: {} passed none of these cases, so no time was compared",
-                              report.run().against()));
-  }
-  return unpaired;
-}
-
-int finish(const pb::Report& report, const std::optional<std::string>& path, Console& console,
-           const GateLimits& limits, Journal* journal) {
-  Totals totals = Totals::of(report);
-  if (totals.passed + totals.failed + totals.errors == 0) {
-    console.error(report.cases().empty() && report.run().has_shard()
-                      ? "nothing was judged: there are more shards than cases"
-                      : "nothing was judged: every case was skipped");
-  }
-  try {
-    if (path) write_report(*path, report);
-    if (journal != nullptr && report.complete()) journal->discard();
-  } catch (const Error& error) {
-    console.error(error.what());
-    if (journal != nullptr) {
-      console.note("--resume takes the results up from the journal beside it");
-    }
-    ++totals.errors;
-  }
-  bool slower = false;
-  if (!report.run().against().empty()) {
-    const GateResult result = gate_against_other_build(report, limits);
-    console.print(result.text());
-    slower = result.count(GateChange::Kind::kRegression) > 0;
-    if (complain_if_unpaired(report, console)) ++totals.errors;
-  }
-  console.summary(totals);
-  return slower ? 1 : totals.exit_code();
 }
 
 }  // namespace optest::cli

@@ -1,0 +1,51 @@
+#include "optest/runner/illegal_calls.h"
+
+#include "optest/runner/admission.h"
+#include "optest/runner/conclusion.h"
+#include "optest/runner/staged_call.h"
+#include "optest/suite/guarded.h"
+#include "optest/suite/inputs.h"
+
+namespace optest {
+
+void settle_refusal(const Case& test, const Refusal& refusal, pb::CaseResult& result) {
+  if (!test.expected_refusal) {
+    conclude(result, test.imported ? pb::SKIPPED : pb::INVALID, refusal.what());
+  } else if (refusal.cause() == *test.expected_refusal) {
+    conclude(result, pb::PASSED, fmt::format("refused: {}", refusal.what()));
+  } else {
+    fail(result, pb::NOT_REFUSED,
+         fmt::format("refused for its {}, not its {}: {}", kCauseNames[refusal.cause()],
+                     kCauseNames[*test.expected_refusal], refusal.what()));
+  }
+}
+
+void hand_over_illegal_call(const Case& test, Call call, const Refusal& refusal, Backend& backend,
+                            const RunOptions& options, pb::CaseResult& result) {
+  if (refusal.cause() == Cause::kOverlap) {
+    throw Unsupported("this illegal call can't be expressed to a backend");
+  }
+  if (call.inputs.empty()) {
+    try {
+      call.signature = describe_call(*test.op, test.input_specs(), test.attributes);
+    } catch (const Refusal&) {
+      throw Unsupported("this illegal call can't be expressed to a backend: {}", refusal.what());
+    }
+    if (!call.signature.inputs.empty()) call.signature.output = call.signature.input(0);
+    require_admitted(test, call.signature, options);
+    call.inputs = make_inputs(test, call.signature, options.seed, false);
+  }
+  StagedCall staged(test, call, backend, StagedCall::Output::kDense, kPoisons[0]);
+  staged.request().illegal = true;
+  const Outcome outcome = backend.run(staged.request());
+  if (outcome.status == Outcome::Status::kRaised) {
+    conclude(result, pb::PASSED, "refused: " + outcome.message);
+    return;
+  }
+  const bool ran = outcome.status == Outcome::Status::kRan;
+  fail(result, ran ? pb::NOT_REFUSED : failure_of(outcome.status),
+       fmt::format("{}\nit should have refused the call: {}",
+                   ran ? "the kernel accepted an illegal call" : outcome.message, refusal.what()));
+}
+
+}  // namespace optest

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "commands.h"
+#include "optest/backend/factory.h"
+#include "optest/runner/suite_runner.h"
+
+// Turns the flags that several commands share into cases and options.
+
+namespace optest::cli {
+
+// Loads the paths and selects from them. Selecting nothing is one of the suite's errors.
+Suite select_cases(const CaseFlags& flags);
+Suite select_cases(Suite suite, const CaseFlags& flags);
+
+void apply(const CaseFlags& flags, RunOptions& options);
+// Also checks that the report can be written. `usual` is the contract if the flags name none.
+// Returns the baseline backend, if any, which the options then point to.
+std::unique_ptr<Backend> apply(const JudgeFlags& flags, const Contract& usual,
+                               const BackendOptions& backend_options, RunOptions& options);
+
+// Registers the operators that the flags bring.
+BackendOptions prepare(const ForeignFlags& flags);
+
+}  // namespace optest::cli

@@ -1,0 +1,73 @@
+"""Makes one call of a kernel, and repeats it to time it."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import time
+from typing import Any
+
+from ._binding import Kernel
+from ._protocol import Message, Reply, explain
+from ._tensors import Host
+
+IDLE_SECONDS = 200e-6
+
+
+class Invocation:
+    """One call with its arguments in place, which can be made again to time it."""
+
+    def __init__(self, kernel: Kernel, device: Host, message: Message) -> None:
+        self.function, self.device = kernel.function, device
+        self.positional, self.keywords = kernel.arguments(message, device.tensor)
+        # So that a kernel without inputs makes its tensors on the device too.
+        self.place = contextlib.nullcontext() if message["inputs"] else device.placement()
+        # A call in place overwrites its input, so each repeat starts from a copy.
+        overwrites = "keep" in message and message["in_place"]
+        self.restore = device.snapshot(message["output"]) if overwrites else lambda: None
+        self.other_threads_seconds = seconds_of_other_threads() if "keep" in message else 0.0
+
+    def run(self) -> tuple[Any, float]:
+        """What the kernel returned, and the seconds that it took."""
+        function, wait, clock = self.function, self.device.wait, time.perf_counter
+        try:
+            with self.place:
+                wait()
+                start = clock()
+                result = function(*self.positional, **self.keywords)
+                wait()
+                return result, clock() - start
+        except NotImplementedError as error:
+            raise Reply(
+                "unsupported", str(error) or "the kernel raised NotImplementedError"
+            ) from None
+        except BaseException as error:
+            status = (
+                "raised"
+                if isinstance(error, Exception) and not isinstance(error, MemoryError)
+                else "failed"
+            )
+            raise Reply(status, explain(error)) from None
+
+    def again(self, calls: int, core: int) -> list[float]:
+        # A kernel's own threads may be waiting on that core, so only one without any is moved.
+        earlier, self.other_threads_seconds = self.other_threads_seconds, seconds_of_other_threads()
+        if self.other_threads_seconds - earlier < IDLE_SECONDS:
+            start_out_on(core)
+        times = []
+        for _ in range(calls):
+            self.restore()
+            times.append(self.run()[1])
+        return times
+
+
+def seconds_of_other_threads() -> float:
+    return -time.thread_time() + time.process_time()
+
+
+def start_out_on(core: int) -> None:
+    """Moves this thread to that core, and leaves it free to move on."""
+    allowed = os.sched_getaffinity(0)
+    if core in allowed:
+        os.sched_setaffinity(0, {core})
+        os.sched_setaffinity(0, allowed)
