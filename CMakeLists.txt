@@ -9,6 +9,8 @@ option(OPTEST_WERROR "Treat warnings as errors" OFF)
 
 include(GNUInstallDirs)
 include(cmake/Compiler.cmake)
+# Where there is a static one. The shared one loads some 30 libraries, for reading from S3.
+option(HDF5_USE_STATIC_LIBRARIES "Link HDF5 statically, for a quicker start" ON)
 include(cmake/Dependencies.cmake)
 include(cmake/Layers.cmake)
 find_package(CLI11 REQUIRED)

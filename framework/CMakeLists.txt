@@ -1,5 +1,5 @@
 # Each layer may use only layers above it. docs/architecture.md says what each is for.
-optest_layer(base PUBLIC fmt::fmt PRIVATE OpenMP::OpenMP_CXX hwy::hwy)
+optest_layer(base PUBLIC fmt::fmt PRIVATE OpenMP::OpenMP_CXX)
 target_compile_features(optest_base PUBLIC cxx_std_20)
 optest_layer(tensor USES base PRIVATE hwy::hwy)
 optest_layer(npu USES tensor)

@@ -8,3 +8,11 @@
 #endif
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
+
+#include "optest/base/simd.h"
+
+// The version of a function for vector_width(). Highway's own dispatch would need its library,
+// which spends a quarter of our start-up on calibrating a timer.
+#define OPTEST_AT_WIDTH(name)                                                     \
+  ::optest::internal::at_width(&HWY_STATIC_DISPATCH(name), HWY_CHOOSE_AVX2(name), \
+                               HWY_CHOOSE_AVX3(name))

@@ -1,18 +1,29 @@
 #include "optest/base/simd.h"
 
-#include <hwy/targets.h>
+#include <algorithm>
 
 namespace optest {
 namespace {
 
-VectorWidth detect() {
-  const int64_t targets = hwy::SupportedTargets();
-  if ((targets & HWY_AVX3) != 0) return VectorWidth::kAvx512;
-  return (targets & HWY_AVX2) != 0 ? VectorWidth::kAvx2 : VectorWidth::kBaseline;
+// Each width needs all the instructions that Highway compiles it with.
+VectorWidth widest_on_host() {
+#ifdef __x86_64__
+  __builtin_cpu_init();
+  // Every processor with these also has F16C, which not every compiler can ask about.
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") ||
+      !__builtin_cpu_supports("bmi") || !__builtin_cpu_supports("bmi2")) {
+    return VectorWidth::kBaseline;
+  }
+  const bool wider = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
+                     __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw");
+  return wider ? VectorWidth::kAvx512 : VectorWidth::kAvx2;
+#else
+  return VectorWidth::kBaseline;
+#endif
 }
 
 VectorWidth& current() {
-  static VectorWidth width = detect();
+  static VectorWidth width = widest_on_host();
   return width;
 }
 
@@ -20,12 +31,6 @@ VectorWidth& current() {
 
 VectorWidth vector_width() { return current(); }
 
-void limit_vector_width(VectorWidth widest) {
-  int64_t disabled = 0;
-  if (widest < VectorWidth::kAvx512) disabled |= HWY_AVX3 | HWY_AVX3_DL;
-  if (widest < VectorWidth::kAvx2) disabled |= HWY_AVX2;
-  hwy::DisableTargets(disabled);
-  current() = detect();
-}
+void limit_vector_width(VectorWidth widest) { current() = std::min(widest, widest_on_host()); }
 
 }  // namespace optest

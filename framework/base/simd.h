@@ -1,11 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 namespace optest {
 
 // One portable binary picks its vector width when it runs. Loops that the compiler can vectorise
-// go through `vectorised`; hand-written ones use Highway, which obeys the same limit.
+// go through `vectorised`; hand-written ones use Highway, and OPTEST_AT_WIDTH.
 enum class VectorWidth : uint8_t { kBaseline, kAvx2, kAvx512 };
 
 VectorWidth vector_width();
@@ -28,6 +29,15 @@ template <class Loop>
   local();
 }
 #endif
+
+// The wider two are null where they were not compiled.
+template <class Function>
+Function* at_width(Function* baseline, std::type_identity_t<Function*> avx2,
+                   std::type_identity_t<Function*> avx512) {
+  const VectorWidth width = vector_width();
+  if (width == VectorWidth::kAvx512 && avx512 != nullptr) return avx512;
+  return width != VectorWidth::kBaseline && avx2 != nullptr ? avx2 : baseline;
+}
 
 }  // namespace internal
 

@@ -157,14 +157,12 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace optest {
 
-HWY_EXPORT(scan_clean_at_width);
-
 bool scan_clean_block(const Limit& limit, std::span<const double> got,
                       std::span<const double> expected, std::span<const double> slack,
                       ScanState& state) {
-  return HWY_DYNAMIC_DISPATCH(scan_clean_at_width)(limit, got.data(), expected.data(),
-                                                   slack.empty() ? nullptr : slack.data(),
-                                                   std::ssize(got), state);
+  return OPTEST_AT_WIDTH(scan_clean_at_width)(limit, got.data(), expected.data(),
+                                              slack.empty() ? nullptr : slack.data(),
+                                              std::ssize(got), state);
 }
 
 }  // namespace optest

@@ -189,8 +189,6 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace optest {
 
-HWY_EXPORT(scan_at_width);
-
 namespace {
 
 // Whether both sides hold one and the same zero or infinity throughout, as they do over much of a
@@ -239,9 +237,9 @@ int64_t scan_block(const Limit& limit, std::span<const double> got,
     }
     state.skip_clean = state.unclean_run++;
   }
-  return HWY_DYNAMIC_DISPATCH(scan_at_width)(limit, got.data(), expected.data(),
-                                             slack.empty() ? nullptr : slack.data(),
-                                             std::ssize(got), state, suspects);
+  return OPTEST_AT_WIDTH(scan_at_width)(limit, got.data(), expected.data(),
+                                        slack.empty() ? nullptr : slack.data(), std::ssize(got),
+                                        state, suspects);
 }
 
 ErrorSums measure_block(DType dtype, std::span<const double> got,

@@ -37,8 +37,6 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace optest {
 
-HWY_EXPORT(multiply_add);
-
 namespace {
 
 // Interruptions only ever slow a trial down, so the fastest counts.
@@ -80,7 +78,7 @@ double measure_operations_per_second() {
     operations = 0;
     parallel_for(thread_count(), [&](int64_t) {
       float result = 0;
-      operations += HWY_DYNAMIC_DISPATCH(multiply_add)(kRounds, &result);
+      operations += OPTEST_AT_WIDTH(multiply_add)(kRounds, &result);
     });
   });
   return operations / seconds;

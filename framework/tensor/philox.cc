@@ -69,15 +69,13 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace optest {
 
-HWY_EXPORT(fill_blocks);
-
 void Philox::fill(int64_t first, std::span<uint32_t> words) const {
   constexpr int64_t kBatchBlocks = 256;  // a multiple of what any width makes in one step
   std::array<uint32_t, 4 * kBatchBlocks> batch;
   while (!words.empty()) {
     const int64_t skipped = first % 4;
     const int64_t count = std::min(std::ssize(words), std::ssize(batch) - skipped);
-    HWY_DYNAMIC_DISPATCH(fill_blocks)(*this, first / 4, (skipped + count + 3) / 4, batch.data());
+    OPTEST_AT_WIDTH(fill_blocks)(*this, first / 4, (skipped + count + 3) / 4, batch.data());
     std::memcpy(words.data(), batch.data() + skipped, count * sizeof(uint32_t));
     words = words.subspan(count);
     first += count;

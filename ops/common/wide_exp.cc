@@ -136,9 +136,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace optest::wide {
 
-HWY_EXPORT(exp_at_width);
-
-void exp(In x, Out y) { HWY_DYNAMIC_DISPATCH(exp_at_width)(x.data(), y.data(), x.size()); }
+void exp(In x, Out y) { OPTEST_AT_WIDTH(exp_at_width)(x.data(), y.data(), x.size()); }
 
 }  // namespace optest::wide
 #endif
