@@ -7,10 +7,14 @@ option(OPTEST_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitiz
 option(OPTEST_FUZZ "Build the fuzz targets with libFuzzer; needs Clang" OFF)
 option(OPTEST_WERROR "Treat warnings as errors" OFF)
 
+include(CMakeDependentOption)
 include(GNUInstallDirs)
 include(cmake/Compiler.cmake)
-# Where there is a static one. The shared one loads some 30 libraries, for reading from S3.
-option(HDF5_USE_STATIC_LIBRARIES "Link HDF5 statically, for a quicker start" ON)
+# The shared HDF5 loads some 30 libraries, for reading from S3. Only h5cc knows what the static one
+# needs.
+find_program(HDF5_WRAPPER h5cc)
+cmake_dependent_option(HDF5_USE_STATIC_LIBRARIES "Link HDF5 statically, for a quicker start" ON
+                       "HDF5_WRAPPER;NOT CMAKE_CROSSCOMPILING" OFF)
 include(cmake/Dependencies.cmake)
 include(cmake/Layers.cmake)
 find_package(CLI11 REQUIRED)

@@ -40,7 +40,8 @@ struct Outcome {
   enum class Status : uint8_t {
     kRan,
     kRaised,  // it reported an error, which is the right answer to an illegal call
-    kFailed,  // it crashed, or broke a rule that the backend checks, other than these:
+    kFailed,  // it broke a rule that the backend checks, other than these:
+    kCrashed,
     kHung,
     kChangedInput,
     kStrayWrite,
@@ -91,6 +92,8 @@ class Backend {
   // Whether it has a kernel that takes such a call, as far as it can tell without running one.
   virtual bool offers(const Signature& /*signature*/, bool /*in_place*/) { return true; }
   virtual bool takes_negative_strides() const { return true; }
+  // What looks like a slip in the user's file, and would leave something untested in silence.
+  virtual std::vector<std::string> doubts() const { return {}; }
   // Makes the kernels forget every call so far.
   virtual void restart() {}
 

@@ -31,6 +31,10 @@ std::string plugin_worker() {
 
 std::unique_ptr<Backend> make_backend(const std::string& spec, const BackendOptions& options) {
   const size_t colon = spec.find(':');
+  if (colon == std::string::npos && (spec.ends_with(".py") || spec.ends_with(".so"))) {
+    throw Error("a backend starts with its kind: {}:{}",
+                spec.ends_with(".py") ? "python" : "plugin", spec);
+  }
   const Kind kind = kKindNames.parse(spec.substr(0, colon));
   const std::string argument = colon == std::string::npos ? "" : spec.substr(colon + 1);
   if (kind == Kind::kNpu) {

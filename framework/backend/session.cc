@@ -133,7 +133,7 @@ Answer Session::exchange(const std::string& line, double timeout_seconds) {
     return std::move(*answer);
   }
   worker_.reset();
-  return {reply.timed_out ? "hung" : "failed",
+  return {reply.timed_out ? "hung" : "crashed",
           "the worker " + (reply.line ? "sent an unreadable reply" : reply.fate), reply.printed,
           Json::object()};
 }

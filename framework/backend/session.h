@@ -30,7 +30,7 @@ namespace optest {
 using Json = nlohmann::json;
 
 struct Answer {
-  std::string status;  // also "failed" if the worker died, and "hung"
+  std::string status;  // or, where there was no reply, "crashed" or "hung"
   std::string message;
   std::string printed;
   Json body;

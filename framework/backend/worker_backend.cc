@@ -1,5 +1,6 @@
 #include "optest/backend/worker_backend.h"
 
+#include "optest/backend/near_misses.h"
 #include "optest/op/operator.h"
 
 namespace optest {
@@ -27,6 +28,7 @@ Json describe_request(Session& session, const Request& request) {
 Outcome::Status failure_named(const std::string& status) {
   using enum Outcome::Status;
   if (status == "raised") return kRaised;
+  if (status == "crashed") return kCrashed;
   if (status == "stray") return kStrayWrite;
   return status == "hung" ? kHung : kFailed;
 }
@@ -81,6 +83,10 @@ bool WorkerBackend::offers(const Signature& signature, bool in_place) {
   const Answer answer = session_->ask(std::move(message));
   if (answer.status == "invalid") throw Error("{}", answer.message);
   return answer.status != "unsupported";
+}
+
+std::vector<std::string> WorkerBackend::doubts() const {
+  return near_misses(session_->welcome().value("functions", Json::object()));
 }
 
 Outcome WorkerBackend::run(const Request& request) {

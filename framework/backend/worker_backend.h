@@ -21,6 +21,7 @@ class WorkerBackend : public Backend {
     return !session_->welcome().contains("torch_tensors") ||
            session_->welcome()["torch_tensors"] != true;
   }
+  std::vector<std::string> doubts() const override;
   void restart() override { session_->stop(); }
   std::shared_ptr<Storage> allocate(int64_t bytes) override {
     return session_->tensors().allocate(bytes);

@@ -88,6 +88,23 @@ Edited aligned(const Case& test) {
       test, [](Placement& placement) { return std::exchange(placement.offset, 0) != 0; });
 }
 
+Edited plainly_placed(const Case& test, size_t input) {
+  if (test.inputs[input].placement.text() == Placement().text()) return {};
+  Case edited = test;
+  edited.inputs[input].placement = {};
+  return edited;
+}
+
+Edited without_input(const Case& test, size_t input) {
+  if (input >= test.inputs.size() || !test.inputs[input].spec ||
+      !test.op->parameter(input).optional)
+    return {};
+  Case edited = test;
+  edited.inputs[input] = {};
+  while (!edited.inputs.back().spec) edited.inputs.pop_back();
+  return edited;
+}
+
 Edited with_plain_attribute(const Case& test, const std::string& name, const Case& plain) {
   Case edited = test;
   edited.attributes.erase(name);

@@ -22,6 +22,8 @@ Edited with_usual_data(const Case& test);
 Edited out_of_place(const Case& test);
 Edited made_dense(const Case& test);
 Edited aligned(const Case& test);
+Edited plainly_placed(const Case& test, size_t input);
+Edited without_input(const Case& test, size_t input);  // if it is optional
 // The attribute as `plain` has it.
 Edited with_plain_attribute(const Case& test, const std::string& name, const Case& plain);
 

@@ -42,9 +42,10 @@ bool examine_tail(Lab& lab, Investigation& found, std::optional<size_t> which) {
   const Case& test =
       elements_of(thin) < elements_of(found.subject) && lab.fails(thin) ? thin : found.subject;
   const Dims extents = extents_of(test);
-  for (const int64_t generous : {int64_t{64}, int64_t{512}, kLargestTile}) {
+  // Tiles are powers of two, or else three times one.
+  for (const int64_t generous : Dims{64, 512, kLargestTile, 192, 1536}) {
     if (!lab.passes(rounded_up(test, which, generous))) continue;
-    int64_t tile = 2;
+    int64_t tile = generous % 3 == 0 ? 6 : 2;
     while (tile < generous && !lab.passes(rounded_up(test, which, tile))) tile *= 2;
     // A power of two may pass just because dividing by it is exact.
     if (!lab.passes(rounded_up(test, which, tile, 2 * tile))) return false;
@@ -61,11 +62,13 @@ bool examine_tail(Lab& lab, Investigation& found, std::optional<size_t> which) {
     const auto cure = [seed = lab.seed(), tile](const Case& other) {
       return rounded_up(thinned(with_stored_data(other, seed)), 0, tile);
     };
+    // At the least size, only the first length is known to fail, and any other might have passed.
+    const std::string where =
+        tile == 2 || tile == 6 ? "" : fmt::format(", where a length is no multiple of {}", tile);
     add_cause(found,
               {Symptom::kLastTile,
-               fmt::format("only with a partial last tile, where a length is no multiple of {}: "
-                           "the tail or its padding is mishandled",
-                           tile),
+               fmt::format("only with a partial last tile{}: the tail or its padding is mishandled",
+                           where),
                evidence},
               cure);
     return true;
@@ -89,23 +92,30 @@ bool examine_whole_tiles(Lab& lab, Investigation& found) {
   return true;
 }
 
+Edited failing_half(Lab& lab, const Case& test) {
+  // Equal extents are cut together, which may lose the wrong element, and so also one at a time.
+  for (const std::optional<int64_t> axis : {std::optional<int64_t>(), {-1}, {-2}}) {
+    for (const int64_t extent : extents_of(test)) {
+      const int64_t half = extent - extent / 2;
+      for (const int64_t first : {int64_t{0}, extent - half, half / 2}) {
+        Edited smaller = resized(test, extent, half, first, axis);
+        const bool changed = smaller && (smaller->input_specs() != test.input_specs() ||
+                                         smaller->attributes != test.attributes);
+        if (changed && lab.fails(smaller)) return smaller;
+      }
+    }
+  }
+  return {};
+}
+
 // Halves while any half still fails. What is left is as much as the failure needs.
 void examine_size(Lab& lab, Investigation& found) {
   constexpr int64_t kLeastTelling = 2048;
   Case least = found.subject;
-  for (bool shrunk = true; shrunk && elements_of(least) > kLeastTelling;) {
-    shrunk = false;
-    for (const int64_t extent : extents_of(least)) {
-      const int64_t half = extent - extent / 2;
-      for (const int64_t first : {int64_t{0}, extent - half, half / 2}) {
-        const Edited smaller =
-            extent > 1 && !shrunk ? resized(least, extent, half, first) : std::nullopt;
-        if (smaller && lab.fails(smaller)) {
-          least = *smaller;
-          shrunk = true;
-        }
-      }
-    }
+  while (elements_of(least) > kLeastTelling) {
+    Edited half = failing_half(lab, least);
+    if (!half) break;
+    least = std::move(*half);
   }
   if (elements_of(least) <= kLeastTelling) return;
   const int64_t longest = std::ranges::max(extents_of(least));
@@ -120,7 +130,7 @@ void examine_size(Lab& lab, Investigation& found) {
     return resized(with_stored_data(other, seed), extent, length, extent - length);
   };
   add_cause(found,
-            {Symptom::kSize, "only when large: a count, an index or a sum may overflow",
+            {Symptom::kSize, "only when large, as with a narrow count, index or partial sum",
              fmt::format("it fails with {} elements and a length of {}, and passes at half that",
                          elements_of(least), longest)},
             cure);

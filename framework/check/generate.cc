@@ -1,10 +1,13 @@
 #include "optest/check/generate.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <utility>
 
 #include "optest/base/text.h"
+#include "optest/check/crossing.h"
+#include "optest/check/edits.h"
 #include "optest/check/restrictions.h"
 #include "optest/runner/admission.h"
 #include "optest/suite/inputs.h"
@@ -56,6 +59,8 @@ class Generator {
       keep(test);
       if (probe.vary_placement) vary_placement(test);
     }
+    // After all the plain ones, which make the clearer examples of a failure.
+    for (const Probe& probe : probes.list()) cross(probe, probes);
     return std::move(cases_);
   }
 
@@ -75,11 +80,22 @@ class Generator {
   bool is_taken(const Case& test) const {
     try {
       const Signature signature = checked_signature(test);
-      return is_supported(test, signature, generation_.contract) &&
-             (!generation_.offers || generation_.offers(signature, test.in_place));
+      return is_supported(test, signature, generation_.contract) && is_offered(test, signature);
     } catch (const Refusal&) {
       return false;
     }
+  }
+
+  // The backend is asked once for each form of call, whatever the extents.
+  bool is_offered(const Case& test, const Signature& signature) const {
+    if (!generation_.offers) return true;
+    Dims form = {test.in_place ? 1 : 0};
+    for (const CaseInput& input : test.inputs) {
+      form.push_back(input.spec ? std::ssize(input.spec->shape) : -1);
+    }
+    const auto known = offered_.find({test.attributes, form});
+    if (known != offered_.end()) return known->second;
+    return offered_[{test.attributes, form}] = generation_.offers(signature, test.in_place);
   }
 
   // Moves the case inside the contract, and leaves out optional inputs that the kernel lacks.
@@ -168,9 +184,88 @@ class Generator {
     }
   }
 
+  void cross(const Probe& probe, const Probes& probes) {
+    const auto fitted = [&](const Probe& some) {
+      Case test = case_of(some, probes, generation_.attributes);
+      return fit(test) ? Edited(std::move(test)) : std::nullopt;
+    };
+    Edited plain = fitted(probe);
+    if (!plain) return;
+    name_case(*plain);
+    crossing_.start(plain->name, probe.label,
+                    std::max(elements_of(*plain), checked_signature(*plain).output.size()));
+    std::vector<Probe> twisted(crossing_.copies(), probe);
+    std::vector<Case> copies(crossing_.copies(), *plain);
+    for (const Factor& factor : probes.factors()) {
+      const Crossing::Column column = crossing_.next_factor(factor.size());
+      for (size_t i = 0; i < column.size(); ++i) {
+        const std::optional<size_t> twist = column[i];
+        if (!twist) continue;
+        Probe changed = twisted[i];
+        factor[*twist](changed);
+        // What the kernel does not take is left out, and the other twists stay.
+        if (Edited test = fitted(changed)) {
+          twisted[i] = std::move(changed);
+          copies[i] = std::move(*test);
+        }
+      }
+    }
+    cross_placements(copies);
+    for (Case& test : copies) {
+      test.tags = {kCrossedTag};
+      keep(std::move(test));
+    }
+  }
+
+  void cross_placements(std::vector<Case>& copies) {
+    const auto apply = [&](const Crossing::Column& column,
+                           const std::function<void(Case&, size_t)>& change) {
+      for (size_t i = 0; i < column.size(); ++i) {
+        const std::optional<size_t> twist = column[i];
+        if (!twist) continue;
+        Case changed = copies[i];
+        change(changed, *twist);
+        if (is_taken(changed)) copies[i] = std::move(changed);
+      }
+    };
+    std::vector<Placement> all = placements();
+    // One odd address stands for all, and a stride of 0 could make the data invalid.
+    std::erase_if(all, [&](const Placement& placement) {
+      return placement.offset > 1 ||
+             (op_.check_values && placement.arrangement == Arrangement::kRepeated);
+    });
+    apply(crossing_.next_factor(all.size(), true), [&](Case& test, size_t twist) {
+      // A third of the time, one input alone.
+      const size_t alone = crossing_.below(3 * test.inputs.size() + 1);
+      for (size_t i = 0; i < test.inputs.size(); ++i) {
+        CaseInput& input = test.inputs[i];
+        if (!input.spec || (alone < test.inputs.size() && alone != i)) continue;
+        input.placement = all[twist];
+        // A vector has no rows to pad and is its own transpose, and one row can't hold all plants.
+        const bool pointless =
+            input.placement.offset == 0 && input.placement.layout_of(input.spec->shape).is_dense();
+        const bool loses_plants = input.placement.arrangement == Arrangement::kRepeated &&
+                                  input.pattern && !input.pattern->plants.empty();
+        if (pointless || loses_plants) {
+          input.placement.arrangement = Arrangement::kStepped;
+        }
+      }
+    });
+    if (op_.may_run_in_place) {
+      apply(crossing_.next_factor(1), [](Case& test, size_t) { test.in_place = true; });
+    }
+    if (generation_.deep) {
+      apply(crossing_.next_factor(all.size()), [&](Case& test, size_t twist) {
+        if (!test.in_place) test.output = all[twist];
+      });
+    }
+  }
+
   const Operator& op_;
   DType dtype_;
   const Generation& generation_;
+  mutable std::map<std::pair<AttributeTexts, Dims>, bool> offered_;
+  Crossing crossing_;
   std::set<std::string> seen_;
   std::vector<Case> cases_;
 };

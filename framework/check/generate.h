@@ -10,6 +10,9 @@
 
 namespace optest {
 
+// Of the cases that mix several factors. They are most of all, and come after the plain ones.
+inline constexpr const char* kCrossedTag = "crossed";
+
 struct Generation {
   bool deep = false;
   bool huge = false;

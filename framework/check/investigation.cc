@@ -38,6 +38,10 @@ std::string placements_text(const Case& test,
 void examine_placement(Lab& lab, Investigation& found) {
   const Case& test = found.subject;
   const bool in_place = is_needed(lab, found, out_of_place);
+  // One by one first, so that the evidence names only the inputs that matter.
+  for (size_t i = 0; i < test.inputs.size() && i < 4; ++i) {
+    is_needed(lab, found, [i](const Case& some) { return plainly_placed(some, i); });
+  }
   if (is_needed(lab, found, made_dense)) {
     const std::string which = placements_text(test, [](const Placement& placement) {
       return std::string(placement.arrangement == Arrangement::kDense
@@ -143,6 +147,18 @@ void examine_attributes(Lab& lab, Investigation& found, const Case& plain) {
   }
 }
 
+void examine_optional_inputs(Lab& lab, Investigation& found) {
+  for (size_t i = 0; i < found.subject.inputs.size(); ++i) {
+    const auto edit = [i](const Case& test) { return without_input(test, i); };
+    if (!is_needed(lab, found, edit)) continue;
+    add_cause(found,
+              {Symptom::kAttribute,
+               fmt::format("only with the input {}", found.subject.op->input_name(i)),
+               "it passes with that left out"},
+              edit);
+  }
+}
+
 }  // namespace
 
 void add_cause(Investigation& found, Finding finding, Edit cure) {
@@ -160,6 +176,7 @@ Investigation investigate(Lab& lab, const Case& failed, const Findings& seen, co
     examine_placement(lab, found);
     examine_values(lab, found);
     examine_attributes(lab, found, plain);
+    examine_optional_inputs(lab, found);
     examine_shape(lab, found);
     // The plainer case shows the pattern more clearly.
     if (const Lab::Run run = lab.run(found.subject, {lab.poison, 1, true});

@@ -108,7 +108,7 @@ std::optional<Finding> by_interval(const Survey& survey, std::vector<Column> col
     }
     fewest = members;
     best = {Symptom::kInterval,
-            fmt::format("only for inputs with {} in [{:.7g}, {:.7g}]{}", name, low, high,
+            fmt::format("only for inputs with {} in [{:.8g}, {:.8g}]{}", name, low, high,
                         hint(dtype, low * high < 0 ? 0 : std::min(std::abs(low), std::abs(high)))),
             fmt::format("{} of the {} outputs in that interval are wrong, and none of the other {}",
                         survey.wrong.size(), members, survey.size() - members)};

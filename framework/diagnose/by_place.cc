@@ -47,7 +47,7 @@ std::optional<Finding> at_the_end(const Survey& survey, const Track& track) {
                                            track.extent - 1, track.name);
   const auto tile =
       static_cast<int64_t>(uint64_t{1} << std::countr_zero(static_cast<uint64_t>(first)));
-  if (first >= 8192 && (first == tile || first == 255 * tile)) {
+  if (first == 255 || first == 65535 || (first >= 8192 && (first == tile || first == 255 * tile))) {
     return Finding{
         Symptom::kSize,
         fmt::format("only past {} elements, where a count or an index may overflow", first),
@@ -90,6 +90,10 @@ std::optional<Finding> periodic(const Survey& survey, const Track& track) {
         !fills(survey, track, std::ssize(tiles) * tile)) {
       continue;
     }
+    // Such a period in row-major order is only a column.
+    if (track.extent == survey.size() && survey.shape.size() > 1 &&
+        period * tile == survey.shape.back())
+      return {};
     const int64_t place = tiles[0] % period;
     if (tile == 1 && period >= 4 && (place == 0 || place == period - 1) &&
         !track.name.ends_with("axis 0")) {

@@ -95,6 +95,8 @@ MaybeFinding whole_rounding(const Survey& survey) {
       return r == std::floor(r) && std::abs(y - r) == 1 && holds(y, r);
     });
   };
+  // A 0 in place of every 1 has many other causes.
+  if (is_float(survey.dtype) && all([](double y, double) { return y == 0; })) return {};
   const char* direction = nullptr;
   if (all([](double y, double r) { return y < r; })) direction = "down";
   if (all([](double y, double r) { return y > r; })) direction = "up";
@@ -173,10 +175,11 @@ MaybeFinding misplaced(const Survey& survey) {
 
 MaybeFinding scaled_or_shifted(const Survey& survey) {
   const std::vector<int64_t> sample = varied_sample(survey);
-  // Errors of an ULP or so would fit any factor that is near 1.
+  // Errors of a few ULP would fit any factor that is near 1.
   const auto is_slight = [&](int64_t at) {
     return is_float(survey.dtype) && std::abs(survey.got[at] - survey.expected[at]) <
-                                         2 * ulp_at(survey.got[at], format_of(survey.dtype));
+                                         (size_of(survey.dtype) == 2 ? 2 : 16) *
+                                             ulp_at(survey.got[at], format_of(survey.dtype));
   };
   if (sample.empty() || (nearly_all(sample, is_slight) && survey.wrong_share() < 0.5)) return {};
   std::vector<double> ratios;
@@ -197,7 +200,7 @@ MaybeFinding scaled_or_shifted(const Survey& survey) {
     });
   };
   const std::string evidence = fmt::format("it explains the {} wrong outputs", survey.wrong.size());
-  if (factor != 0 && explains(factor, 0)) {
+  if (factor != 0 && std::abs(factor - 1) > 1e-7 && explains(factor, 0)) {
     return Finding{Symptom::kFactor, fmt::format("off by a constant factor of {:.7g}", factor),
                    evidence};
   }

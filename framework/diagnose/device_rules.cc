@@ -19,6 +19,8 @@ struct DeviceRule {
   const char* summary;
   // Its limit is so wide that other bugs fit too, so the errors must also look like rounding.
   bool wide = false;
+  // Of the greatest error over the greatest result. The rule admits less, but would not explain it.
+  double least_error = 0;
 };
 
 // The narrower of two rules comes first.
@@ -37,9 +39,10 @@ std::vector<DeviceRule> device_rules() {
        "a later one of equal extremes wins a tie"},
       {"random: \"distribution\"", [](Contract& c) { c.random_by_distribution = true; },
        kOtherStream,
-       "the numbers have the right distribution, but are not those of the specified stream"},
+       "the numbers have the right distribution, but are not those of the specified stream", false,
+       0.25},
       {"tf32: true", [](Contract& c) { c.tf32 = true; }, kPrecision,
-       "about 10 bits of precision: the inputs are rounded, as by TF32"},
+       "about 10 bits of precision: the inputs are rounded, as by TF32", false, 0x1p-15},
       {"fast_math: true", [](Contract& c) { c.fast_math = true; }, kPrecision,
        "the precision is that of fast maths"},
       {"accumulator: \"truncating\"",
@@ -47,6 +50,16 @@ std::vector<DeviceRule> device_rules() {
       {"accumulator: \"float16\"", [](Contract& c) { c.accumulator = Accumulator::kFloat16; },
        kPrecision, "", true},
   };
+}
+
+double relative_error(const Survey& survey) {
+  double error = 0;
+  double result = 0;
+  for (const int64_t at : survey.wrong) {
+    error = std::fmax(error, std::abs(survey.got[at] - survey.expected[at]));
+    result = std::fmax(result, std::abs(survey.expected[at]));
+  }
+  return error / result;
 }
 
 // Each try costs a pass over the reference, so the hopeless ones are left out.
@@ -75,7 +88,7 @@ Findings find_device_rules(const Survey& survey, const Tensor& output, const Con
   const Call& call = survey.call;
   for (const DeviceRule& rule : device_rules()) {
     if (rule.wide && !has_symptom(seen, rule.symptom)) continue;
-    if (!may_apply(rule.symptom, survey)) continue;
+    if (!may_apply(rule.symptom, survey) || relative_error(survey) < rule.least_error) continue;
     Contract declared = contract;
     rule.declare(declared);
     if (rule.symptom == Symptom::kSubnormal &&

@@ -58,6 +58,10 @@ Findings diagnose(const Call& call, const Tensor& output, const Contract& contra
   } else {
     add_findings(findings, find_by_value(survey));
   }
+  // Slight errors in regular data, such as a count, fall into a regular pattern by themselves.
+  if (has_symptom(findings, Symptom::kPrecision) && !is_float(output.dtype())) {
+    std::erase_if(findings, [](const Finding& one) { return one.symptom == Symptom::kOneCore; });
+  }
   Findings rules = find_device_rules(survey, output, contract, findings);
   // A rule's own words are the more exact, where it has any.
   if (!rules.empty() && !rules.front().summary.empty()) std::swap(rules, findings);

@@ -10,6 +10,15 @@
 
 namespace optest {
 
+void Probes::add_factor(const std::vector<AttributeTexts>& variants) {
+  Factor factor;
+  for (const AttributeTexts& variant : variants) {
+    factor.emplace_back(
+        [variant](Probe& probe) { probe.attributes.insert(variant.begin(), variant.end()); });
+  }
+  if (!factor.empty()) add_factor(std::move(factor));
+}
+
 int64_t Probes::draw(int64_t low, int64_t high) {
   std::array<uint32_t, 2> words{};
   Philox{.key = seed_}.fill(2 * drawn_++, words);
@@ -53,6 +62,7 @@ std::vector<Dims> Probes::any_shapes() {
                               {0},
                               {3, 0, 5},
                               {129, 257},
+                              {kManyDivisors},
                               {8193},
                               {kLongLength},
                               {2, kLongLength},
@@ -71,6 +81,22 @@ std::vector<Dims> Probes::any_shapes() {
 std::vector<Number> fitting(DType dtype, std::vector<Number> numbers) {
   std::erase_if(numbers, [&](const Number& number) { return !number.fits(dtype); });
   return numbers;
+}
+
+void add_absence_factors(Probes& probes) {
+  for (size_t i = 0; i < probes.op.inputs.size(); ++i) {
+    if (!probes.op.inputs[i].optional) continue;
+    probes.add_factor(Factor{[i](Probe& probe) {
+      if (i < probe.inputs.size()) probe.inputs[i] = {};
+    }});
+  }
+}
+
+void transpose_plants(Pattern& pattern) {
+  for (Plant& plant : pattern.plants) {
+    if (plant.spans.size() == 1) plant.spans.emplace(plant.spans.begin());
+    std::ranges::reverse(plant.spans);
+  }
 }
 
 std::vector<std::pair<std::string, double>> special_floats(DType dtype) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -19,6 +20,8 @@ struct Operator;
 inline const Dims kRoundShape = {64, 256};     // whole tiles only
 inline const Dims kRaggedShape = {41, 173};    // primes: a tail for any tile, on each axis and flat
 inline constexpr int64_t kLongLength = 66047;  // past 16-bit counts, and 1 short of a tile
+// A multiple of tiles that are no power of two: 24, 48, 80, 96, 160, 192, 384 and so on.
+inline constexpr int64_t kManyDivisors = 7680;
 inline constexpr int64_t kManyRows = 65539;
 inline constexpr int64_t kHugeLength = (int64_t{1} << 31) + 173;
 
@@ -34,6 +37,12 @@ struct Probe {
   AttributeTexts attributes;
   bool vary_placement = false;  // also strided, misaligned and in place
 };
+
+// A change that can be made to many probes, such as setting an attribute. It leaves alone a probe
+// that it does not suit, and keeps the data valid.
+using Twist = std::function<void(Probe&)>;
+// Twists of which only one applies at a time.
+using Factor = std::vector<Twist>;
 
 // The probes of one operator and type, in the order in which they run. The first is the plainest
 // call there is. Their data must be valid; a probe whose shapes the operator refuses is dropped.
@@ -51,6 +60,13 @@ class Probes {
   Probe& add(Probe probe) { return list_.emplace_back(std::move(probe)); }
   const std::vector<Probe>& list() const { return list_; }
 
+  // Many bugs need two or three things at once, so `check` also runs a few copies of each probe
+  // with the factors mixed in. Every twist that changes a shape makes more of them.
+  void add_factor(Factor factor) { factors_.push_back(std::move(factor)); }
+  // The factor whose twists each set one of these.
+  void add_factor(const std::vector<AttributeTexts>& variants);
+  const std::vector<Factor>& factors() const { return factors_; }
+
   // In [low, high], from the seed. Only for deep probes: the others keep their names.
   int64_t draw(int64_t low, int64_t high);
   Dims draw_shape(size_t rank, int64_t most_elements);
@@ -64,10 +80,17 @@ class Probes {
   uint64_t seed_;
   int64_t drawn_ = 0;
   std::vector<Probe> list_;
+  std::vector<Factor> factors_;
 };
 
 // Those of the numbers that the type holds.
 std::vector<Number> fitting(DType dtype, std::vector<Number> numbers);
+
+// Gives the factor of leaving out an optional input, for each that the operator has.
+void add_absence_factors(Probes& probes);
+
+// For data that was planned for the last two axes the other way round.
+void transpose_plants(Pattern& pattern);
 
 // The values that kernels mishandle, each with a label. None for an integer type.
 std::vector<std::pair<std::string, double>> special_floats(DType dtype);

@@ -17,6 +17,7 @@ void fail(pb::CaseResult& result, pb::Failure failure, std::string_view message)
 
 pb::Failure failure_of(Outcome::Status status) {
   using enum Outcome::Status;
+  if (status == kCrashed) return pb::CRASHED;
   if (status == kHung) return pb::HUNG;
   if (status == kChangedInput) return pb::CHANGED_INPUT;
   return status == kStrayWrite ? pb::STRAY_WRITE : pb::NO_OUTPUT;

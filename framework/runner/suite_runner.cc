@@ -43,6 +43,7 @@ class Scheduler {
         ++count;
       }
       run_.console.starting(cases_[first].name);
+      if (count == 0 && skip(first)) continue;
       std::optional<CoreLock> turn;
       if (run_.sharing == CoreSharing::kAcrossProcesses) turn.emplace();
       parallel_for(std::max<int64_t>(static_cast<int64_t>(count), 1), [&](int64_t i) {
@@ -54,6 +55,15 @@ class Scheduler {
 
  private:
   size_t next() const { return report_.cases_size(); }
+
+  bool skip(size_t position) {
+    const std::string reason = run_.skip_rule ? run_.skip_rule(cases_[position], report_) : "";
+    if (reason.empty()) return false;
+    Case skipped = cases_[position];
+    skipped.skip_reason = reason;
+    accept(position, run_case(skipped, run_.backend, run_.options), position);
+    return true;
+  }
 
   // Neither HDF5 nor the worker behind a Python operator may be called from two threads.
   bool may_share(const Case& test) const {

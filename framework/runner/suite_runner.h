@@ -13,6 +13,9 @@ namespace optest {
 // The shell command that runs one case alone.
 using ReplayCommand = std::function<std::string(const Case&)>;
 
+// Why a case is not worth running after the results so far, or nothing.
+using SkipRule = std::function<std::string(const Case&, const pb::Report& so_far)>;
+
 enum class CoreSharing : uint8_t {
   kSideBySide,  // small cases may run on several threads at once, if the backend allows
   kOneByOne,
@@ -27,6 +30,7 @@ struct SuiteRun {
   Console& console;
   CoreSharing sharing = CoreSharing::kSideBySide;
   Journal* journal = nullptr;
+  SkipRule skip_rule;  // may be unset; asked only of cases that run one by one
 };
 
 // Runs the cases that `report` has no results for yet, and records them in order. After Ctrl-C or

@@ -69,6 +69,9 @@ std::string explain(const FirstError& error, const TextPiece& piece, const std::
     for (int i = 0; i < type->field_count(); ++i) known.push_back(type->field(i)->name());
     problem = unknown_name("field", quoted[3], known);
     offset = std::min(offset, piece.text.rfind(quoted[3], offset));
+  } else if (error.message.ends_with("got: ") && offset >= piece.text.size()) {
+    return fmt::format("{}:{}: a block that starts here or below is never closed", file,
+                       piece.first_line);
   } else {
     const std::string field = last_field(piece.text.substr(0, offset));
     problem = (field.empty() ? "" : field + ": ") + reworded(error.message, piece.text, offset);

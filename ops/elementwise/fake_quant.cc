@@ -107,6 +107,9 @@ void probe_channels(Probes& probes) {
           {x, Pattern::mix({0, -0.0, -0.01, -3}), Pattern::mix({0, 0.01, 3})}, set);
     }
   }
+  probes.add_factor(
+      std::vector<AttributeTexts>{{{"num_bits", "2"}}, {{"num_bits", "4"}}, {{"num_bits", "16"}}});
+  probes.add_factor(std::vector<AttributeTexts>{{{"narrow_range", "true"}}});
   const Pattern low = Pattern::uniform(-6, -1);
   const Pattern high = Pattern::uniform(1, 6);
   add("special", kRaggedShape, {Pattern::special(), low, high});

@@ -86,7 +86,8 @@ DataSets float_data(const Description& description, DType dtype, size_t operands
   sets.push_back({"close", {Pattern::near({1, -1})}});
   sets.push_back({"huge", {Pattern::spread(format.max / 1024, format.max)}});
   // A scalar operand often has a path of its own, and some values have theirs.
-  for (const double b : {0.0, -0.0, 0.5, -0.5, 1.0, -1.0, 2.0, 3.0, std::nan("")}) {
+  for (const double b :
+       {0.0, -0.0, 0.5, -0.5, 1.0, -1.0, 2.0, 3.0, 0.75 * least_normal, HUGE_VAL, std::nan("")}) {
     sets.push_back({"scalar", {Pattern::special(), Pattern::constant(b), tame}, kScalarSecond});
   }
   return sets;
@@ -142,6 +143,7 @@ class Prober {
     add("", {{3, 5, 7}}).vary_placement = true;
     if (inputs_.size() > 1) add_broadcasts();
     add_absences();
+    add_absence_factors(probes_);
     for (const AttributeTexts& variant : variants) {
       attributes_ = variant;
       add("ragged", {kRaggedShape});
@@ -166,10 +168,20 @@ class Prober {
   }
 
   void add_broadcasts() {
-    const std::vector<std::pair<Dims, Dims>> pairs = {
-        {kRaggedShape, {173}},  {kRaggedShape, {41, 1}},      {kRaggedShape, {}},
-        {{3, 5, 7}, {3, 1, 7}}, {{3, 5, 7}, {5, 1}},          {{3, 5, 7}, {1}},
-        {{7, 7}, {7, 1}},       {{2, 1, 5, 1}, {1, 3, 1, 7}}, {{3, 0, 5}, {1, 5}}};
+    const std::vector<std::pair<Dims, Dims>> pairs = {{kRaggedShape, {173}},
+                                                      {kRaggedShape, {41, 1}},
+                                                      {kRaggedShape, {}},
+                                                      {{3, 5, 7}, {3, 1, 7}},
+                                                      {{3, 5, 7}, {5, 1}},
+                                                      {{3, 5, 7}, {1}},
+                                                      {{7, 7}, {7, 1}},
+                                                      {{2, 1, 5, 1}, {1, 3, 1, 7}},
+                                                      {{3, 0, 5}, {1, 5}},
+                                                      {{3, 2, 5, 2, 7}, {3, 1, 5, 1, 7}},
+                                                      {{3, 2, 5, 2, 7}, {2, 1, 2, 1}},
+                                                      {kRoundShape, {256}},
+                                                      {{2, kLongLength}, {kLongLength}},
+                                                      {{kManyRows, 3}, {kManyRows, 1}}};
     const auto in_turn = [&](const Dims& whole, const Dims& part) {
       for (size_t i = 0; i < inputs_.size(); ++i) {
         std::vector<Dims> shapes(inputs_.size(), whole);
@@ -184,8 +196,26 @@ class Prober {
       for (int64_t& extent : part) extent = probes_.draw(0, 1) == 0 ? 1 : extent;
       in_turn(whole, part);
     }
+    // Other pairings of the values could be invalid, such as the least integer over -1.
+    if (is_float(probes_.dtype) || !probes_.op.check_values) add_broadcast_factor();
     // Scalar bounds are the usual way to call an operator with optional operands.
     if (inputs_.back().optional) add("broadcast", {kRaggedShape, {}});
+  }
+
+  void add_broadcast_factor() {
+    Factor factor;
+    for (const Dims& part : {Dims{173}, Dims{41, 1}, Dims{}}) {
+      for (size_t i = 0; i < inputs_.size(); ++i) {
+        factor.emplace_back([part, i](Probe& probe) {
+          const auto is_whole = [](const ProbeInput& input) {
+            return input.shape.value_or(kRaggedShape) == kRaggedShape;
+          };
+          std::optional<Dims>& shape = probe.inputs[i].shape;
+          if (shape && std::ranges::all_of(probe.inputs, is_whole)) shape = part;
+        });
+      }
+    }
+    probes_.add_factor(std::move(factor));
   }
 
   void add_absences() {
@@ -218,6 +248,11 @@ class Prober {
       if (extent == kScalarSecond) {
         const size_t second = inputs_.size() - operands + 1;
         add(label, {kRaggedShape}, data).inputs[second].shape = Dims{};
+        if (is_float(dtype) && label == "scalar") {
+          std::vector<Pattern> swapped = data;
+          std::swap(swapped[0], swapped[1]);
+          add(label, {kRaggedShape}, swapped).inputs[second - 1].shape = Dims{};
+        }
         continue;
       }
       const bool is_long = extent == kLong && (all || label == "every_pattern");

@@ -122,10 +122,14 @@ void probe_arange(Probes& probes) {
   add(-50, 173, 3);
   add(-100, 67, 3);
   add(3000, 1025, -5);
+  add(30000, 8193, -7, -2);
   // Where a narrower type that a kernel might count in runs out of bits.
   for (const int bits : {8, 11, 15, 24, 31, 53}) {
     if (!is_float(probes.dtype) || bits < format_of(probes.dtype).max_exponent) {
-      add((int64_t{1} << bits) - 80, 173, 1);
+      const int64_t edge = int64_t{1} << bits;
+      add(edge - 80, 173, 1);
+      add(edge + 240, 173, -3);
+      add(240 - edge, 173, -3);
     }
   }
 }

@@ -1,6 +1,7 @@
 // The calls that `check` tries on matmul.
 
 #include <algorithm>
+#include <array>
 #include <limits>
 #include <utility>
 
@@ -19,9 +20,13 @@ struct Sizes {
 constexpr Sizes kRound = {64, 256, 128};
 constexpr Sizes kRagged = {41, 173, 29};
 constexpr Sizes kWide = {257, 131, 263};  // several tiles on every axis
-constexpr Sizes kDeep = {9, 1025, 17};    // several tiles of K, and a ragged last one
+// Large and aligned, as the matrix unit's path may need; also to tiles of 48, 96 and 192.
+constexpr Sizes kWideAndRound = {384, 768, 384};
+constexpr Sizes kDeep = {9, 1025, 17};  // several tiles of K, and a ragged last one
 constexpr Sizes kDeeper = {3, 8193, 5};
 constexpr Sizes kLong = {2, kLongLength, 3};
+
+constexpr std::array<const char*, 2> kTransposes = {"transpose_a", "transpose_b"};
 
 class Prober {
  public:
@@ -41,12 +46,46 @@ class Prober {
       }
     }
     if (is_float(dtype_)) add_float_values();
+    add_factors();
   }
 
  private:
   Probe& add(const std::string& label, const Sizes& sizes, const std::optional<Pattern>& a = {},
              const std::optional<Pattern>& b = {}) {
     return probes_.add({label, {{Dims{sizes.m, sizes.k}, a}, {Dims{sizes.k, sizes.n}, b ? b : a}}});
+  }
+
+  // Those that change a shape keep to a few sizes, which add_attributes uses anyway.
+  void add_factors() {
+    const auto is_usual = [](const Probe& probe) {
+      return std::ranges::any_of(std::array{kRagged, kDeep, kWide}, [&](const Sizes& sizes) {
+        const auto is = [&](size_t i, int64_t rows, int64_t columns) {
+          return probe.inputs[i].shape == (probe.attributes.contains(kTransposes[i])
+                                               ? Dims{columns, rows}
+                                               : Dims{rows, columns});
+        };
+        return is(0, sizes.m, sizes.k) && is(1, sizes.k, sizes.n);
+      });
+    };
+    probes_.add_factor(Factor{[is_usual](Probe& probe) {
+      if (!is_usual(probe) || probe.inputs.size() > 2) return;
+      const Dims b = probe.inputs[1].shape.value_or(Dims{0, 0});
+      probe.inputs.push_back({Dims{b[probe.attributes.contains(kTransposes[1]) ? 0 : 1]}});
+    }});
+    for (const size_t i : {0, 1}) {
+      probes_.add_factor(Factor{[is_usual, i](Probe& probe) {
+        ProbeInput& input = probe.inputs[i];
+        if (!input.shape || !is_usual(probe) ||
+            !probe.attributes.emplace(kTransposes[i], "true").second) {
+          return;
+        }
+        std::iter_swap(input.shape->rbegin(), input.shape->rbegin() + 1);
+        if (input.data) transpose_plants(*input.data);
+      }});
+    }
+    if (is_float(dtype_) && dtype_ != DType::kFloat32) {
+      probes_.add_factor(std::vector<AttributeTexts>{{{"out_dtype", "float32"}}});
+    }
   }
 
   void add_shapes() {
@@ -57,6 +96,8 @@ class Prober {
                                                  {41, 173, 1},
                                                  {41, 1, 29},
                                                  kWide,
+                                                 kWideAndRound,
+                                                 {1031, 5, 523},
                                                  {1, 1025, 263},
                                                  kDeep,
                                                  kDeeper,
@@ -84,8 +125,8 @@ class Prober {
 
   void add_batches() {
     const std::vector<std::pair<Dims, Dims>> batches = {
-        {{3}, {3}},       {{3}, {}},        {{}, {3}},     {{3}, {1}}, {{1}, {3}},
-        {{2, 1}, {1, 3}}, {{2, 3}, {2, 1}}, {{3}, {2, 3}}, {{0}, {1}}};
+        {{3}, {3}},       {{3}, {}},        {{}, {3}},        {{3}, {1}},    {{1}, {3}},
+        {{2, 1}, {1, 3}}, {{1, 3}, {2, 1}}, {{2, 3}, {2, 1}}, {{3}, {2, 3}}, {{0}, {1}}};
     for (auto [a, b] : batches) {
       const bool alike = a == b;
       a.insert(a.end(), {5, 19});
@@ -103,15 +144,20 @@ class Prober {
         Probe& probe = add("", sizes);
         for (const size_t i : {0, 1}) {
           if ((flags >> i & 1) == 0) continue;
-          probe.attributes[i == 0 ? "transpose_a" : "transpose_b"] = "true";
+          probe.attributes[kTransposes[i]] = "true";
           probe.inputs[i].shape = i == 0 ? Dims{sizes.k, sizes.m} : Dims{sizes.n, sizes.k};
         }
       }
       add("bias", sizes).inputs.push_back({Dims{sizes.n}});
     }
-    probes_.add({"batch",
-                 {{Dims{3, 19, 5}}, {Dims{3, 7, 19}}},
-                 {{"transpose_a", "true"}, {"transpose_b", "true"}}});
+    for (const auto& [a, b] : {std::pair(Dims{3, 19, 5}, Dims{3, 7, 19}),
+                               {{19, 5}, {3, 7, 19}},
+                               {{3, 19, 5}, {7, 19}}}) {
+      probes_.add(
+          {"batch", {{a}, {b}, {Dims{7}}}, {{kTransposes[0], "true"}, {kTransposes[1], "true"}}});
+    }
+    probes_.add({"batch", {{Dims{19, 5}}, {Dims{3, 19, 7}}}, {{kTransposes[0], "true"}}});
+    probes_.add({"batch", {{Dims{3, 5, 19}}, {Dims{7, 19}}}, {{kTransposes[1], "true"}}});
     add("bias", kRagged).inputs.push_back({Dims{1, kRagged.n}});
     add("bias", {3, 0, 5}).inputs.push_back({Dims{5}});
     // A kernel that splits K may add the bias to each part.
@@ -170,6 +216,7 @@ class Prober {
       // Products and partial sums pass float16's range, and most results don't.
       add("large", {3, 7, 5}, Pattern::cycle({300, -300, 300, -300, 300, -300, 1}),
           Pattern::uniform(290, 310));
+      add("large", kRagged, Pattern::normal(0, 100));
     } else {
       add("large", kRagged, Pattern::normal(0, 1e15));
       add("small", kRagged, Pattern::normal(0, 1e-12));

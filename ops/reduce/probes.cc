@@ -43,6 +43,7 @@ class Prober {
         if (op_.has_attribute("axis")) add("", {3, 5, 7}, variant).attributes["axis"] = axis;
       }
     }
+    add_factors();
     if (probes_.huge) {
       const int64_t rows = kHugeLength / 1024 + 1;
       add("huge", {rows, 1024});
@@ -66,6 +67,32 @@ class Prober {
     return probes_.add(std::move(probe));
   }
 
+  void add_factors() {
+    probes_.add_factor(probing_.variants);
+    if (op_.has_attribute("keepdims")) {
+      probes_.add_factor(std::vector<AttributeTexts>{{{"keepdims", "true"}}});
+    }
+    add_absence_factors(probes_);
+    if (!op_.has_attribute("axis")) return;
+    // The lines of the ragged shape, along other axes of another one.
+    const auto along = [](const char* axis, const Dims& shape) -> Twist {
+      return [axis, shape](Probe& probe) {
+        ProbeInput& x = probe.inputs[0];
+        // Summed across rows, the greatest numbers would overflow in every output.
+        if (probe.label == "lowest" && shape.back() == kRaggedShape.back()) return;
+        if (x.shape != kRaggedShape || !probe.attributes.emplace("axis", axis).second) return;
+        x.shape = shape;
+        if (x.data && shape.back() != kRaggedShape.back()) transpose_plants(*x.data);
+      };
+    };
+    Factor axes = {along("0", {173, 41}), along("1", {3, 173, 41})};
+    // More factors would take a product out of the range.
+    if (op_.attribute("axis").kind == AttributeKind::kAxes && !probing_.multiplies) {
+      axes.insert(axes.end(), {along("0,2", {3, 41, 173}), along("none", kRaggedShape)});
+    }
+    probes_.add_factor(std::move(axes));
+  }
+
   void add_shapes() {
     for (const Dims& shape : std::vector<Dims>{{9, 1},
                                                {9, 2},
@@ -80,11 +107,12 @@ class Prober {
                                                {5, 8193},
                                                {5, kLongLength},
                                                {kManyRows, 3},
+                                               {131, 2053},
                                                {3, 2, 5, 2, 7}}) {
       add("", shape).vary_placement = shape.size() == 1;
     }
     // Kernels choose among paths by the length, so no two octaves go without one.
-    for (const int64_t length : {29, 101, 773, 4096, 20011}) {
+    for (const int64_t length : Dims{29, 101, 773, 4096, kManyDivisors, 20011}) {
       add("", {5, length});
       add_values({5, length}, Which::kFewest);
     }
@@ -110,6 +138,9 @@ class Prober {
         {{3, 41, 173}, "1"},
         {kRoundShape, "0"},
         {{3, 2, 5, 2, 7}, "2"},
+        {{2, 3, 5, 7}, "1"},
+        {{2, 3, 5, 7}, "-2"},
+        {{131, 2053}, "0"},
         {{173}, "0"},
         {{1, 173}, "0"},
         {{0, 7}, "0"},
@@ -122,11 +153,15 @@ class Prober {
         {{3, 5, 7}, "0,2"},
         {{3, 5, 7}, "0,1"},
         {{3, 5, 7}, "-1,1"},
+        {{3, 41, 173}, "1,2"},
+        {{2, 3, 5, 7}, "0,2"},
+        {{2, 3, 5, 7}, "1,3"},
+        {{2, 3, 5, 7}, "0,2,3"},
         {{3, 2, 5, 2, 7}, "3,0,1"},
         {{3, 5, 7}, "0,1,2"}};
     for (const auto& [shape, axis] : calls) {
       add("", shape, {{"axis", axis}}).vary_placement = shape == kRaggedShape && axis[0] != '1';
-      if (op_.has_attribute("keepdims") && element_count(shape) < 200) {
+      if (op_.has_attribute("keepdims") && element_count(shape) <= 210) {
         add("", shape, {{"axis", axis}, {"keepdims", "true"}});
       }
     }
@@ -137,7 +172,7 @@ class Prober {
         if (shape == kRaggedShape && set.pattern.plants.empty() && !probing_.multiplies) {
           add(set.label, shape, {{"axis", "none"}}, set.pattern);
         }
-        for (Plant& plant : set.pattern.plants) std::ranges::reverse(plant.spans);
+        transpose_plants(set.pattern);
         add(set.label, {shape[1], shape[0]}, {{"axis", "0"}}, set.pattern);
       }
     }

@@ -127,6 +127,7 @@ bool add_line_map(const LineMap& map) {
             run_baseline(shared->baseline, call, output, false);
           },
       .work = one_operation_per_input,
+      .may_run_in_place = true,
       .probes = [shared](Probes& probes) { probe_lines(probes, shared->probing); },
   });
 }

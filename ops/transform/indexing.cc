@@ -206,6 +206,7 @@ const bool kScatter = add({
           return Pattern{Pattern::Kind::kDistinct,
                          {axis_of(signature), std::max<int64_t>(length_of(signature), 1)}};
         },
+    .may_run_in_place = true,
     .probes = probe_scatter,
 });
 

@@ -28,12 +28,17 @@ void for_all_shapes(Probes& probes, const std::function<Probe&(const Dims&)>& ca
     if (!shape.empty()) call(shape).vary_placement = shape == Dims{8193};
   }
   // Moving by arithmetic, such as with a mask or a product by the identity, spoils these.
+  Factor values;
   for (const Pattern& data : {Pattern::special(), Pattern::bits()}) {
-    Probe& probe = call(kRaggedShape);
-    for (size_t i = 0; i < probe.inputs.size(); ++i) {
-      if (probes.op.parameter(i).dtypes.empty()) probe.inputs[i].data = data;
-    }
+    values.emplace_back([data, &op = probes.op](Probe& probe) {
+      for (size_t i = 0; i < probe.inputs.size(); ++i) {
+        if (op.parameter(i).dtypes.empty()) probe.inputs[i].data = data;
+      }
+    });
+    values.back()(call(kRaggedShape));
+    values.back()(call(kRoundShape));
   }
+  if (is_float(probes.dtype)) probes.add_factor(std::move(values));
 }
 
 // A list with an entry for each axis.
@@ -58,11 +63,16 @@ void for_axes(Probes& probes, const std::function<Probe&(const Dims&, int64_t ax
   for_all_shapes(probes, [&](const Dims& shape) -> Probe& { return along(shape, 0); });
   along(kRaggedShape, 1).vary_placement = true;
   for (const int64_t axis : {1, 2, -1, -2, -3}) along({3, 5, 7}, axis);
+  along(kRoundShape, 1);
   along({7, 7, 7}, 1);
   along({3, kLongLength}, -1);
   along({kManyRows, 3}, 1);
   along({3, 2, 5, 2, 7}, 2);
   for (const int64_t length : probes.lengths()) along({3, length}, 1);
+}
+
+void add_index_type_factor(Probes& probes) {
+  probes.add_factor(Factor{[](Probe& probe) { probe.inputs[1].dtype = DType::kInt32; }});
 }
 
 // Both index types, and indices of one sign, which set a bug with negative ones apart.
@@ -117,6 +127,9 @@ void probe_broadcast_to(Probes& probes) {
   for (const Dims& shape : std::vector<Dims>{
            {}, {1}, {7}, {5, 1}, {5, 7}, {3, 1, 7}, {3, 5, 1}, {1, 5, 1}, {3, 1, 1}, {3, 5, 7}}) {
     add(probes, {shape}, {{"shape", "3,5,7"}});
+  }
+  for (const Dims& shape : std::vector<Dims>{{3, 1, 7}, {2, 1, 5, 1}, {2, 3, 1, 7}, {2, 1, 1, 7}}) {
+    add(probes, {shape}, {{"shape", "2,3,5,7"}});
   }
   add(probes, {{41, 1}}, {{"shape", "41,173"}}).vary_placement = true;
   add(probes, {{7, 1}}, {{"shape", "7,7"}});
@@ -209,6 +222,9 @@ void probe_concat(Probes& probes) {
     if (shape == kRoundShape) return add(probes, {shape, shape}, {});
     return add(probes, {shape, with_extent(shape, axis, 3)}, {});
   });
+  // Each part is longer than a vector, and the later ones start between two.
+  add(probes, {{41, 173}, {41, 67}, {41, 131}}, {{"axis", "1"}}).vary_placement = true;
+  add(probes, {{41, 173}, {67, 173}, {131, 173}}, {}).vary_placement = true;
   for (const int64_t axis : {0, 1}) {
     for (const Dims& extents : {Dims{5}, Dims{1, 7, 2}, Dims{0, 7, 0, 3}, Dims{4, 0}, Dims(9, 1),
                                 Dims(33, 1), Dims(kMaxInputs, 1)}) {
@@ -223,6 +239,7 @@ void probe_concat(Probes& probes) {
 }
 
 void probe_gather(Probes& probes) {
+  add_index_type_factor(probes);
   for_axes(probes,
            [&](const Dims& shape, int64_t) -> Probe& { return add(probes, {shape, shape}, {}); });
   vary_indices(41, [&]() -> Probe& { return add(probes, {kRaggedShape, kRaggedShape}, {}); });
@@ -231,10 +248,13 @@ void probe_gather(Probes& probes) {
   add(probes, {kRaggedShape, {5, 29}}, {});
   add(probes, {kRaggedShape, {0, 173}}, {});
   add(probes, {kRaggedShape, {5, 257}}, {{"axis", "1"}});
+  add(probes, {{3, 5, 7}, {9, 4, 3}}, {});
   add(probes, {{3, 5, 7}, {2, 9, 4}}, {{"axis", "1"}});
+  add(probes, {{3, 5, 7}, {2, 4, 9}}, {{"axis", "2"}});
 }
 
 void probe_index_select(Probes& probes) {
+  add_index_type_factor(probes);
   for_axes(probes, [&](const Dims& shape, int64_t axis) -> Probe& {
     const int64_t length = shape[normalise_axis(axis, shape.size())];
     return add(probes, {shape, {length == 0 || length > 60 ? length : 29}}, {});
@@ -248,6 +268,7 @@ void probe_index_select(Probes& probes) {
 }
 
 void probe_scatter(Probes& probes) {
+  add_index_type_factor(probes);
   for_axes(probes, [&](const Dims& shape, int64_t axis) -> Probe& {
     const int64_t length = shape[normalise_axis(axis, shape.size())];
     const Dims index = with_extent(shape, axis, length - length / 2);
@@ -258,7 +279,10 @@ void probe_scatter(Probes& probes) {
   add(probes, {kRaggedShape, {5, 29}, kRaggedShape}, {});
   add(probes, {kRaggedShape, {0, 173}, {0, 173}}, {});
   add(probes, {kRaggedShape, {1, 173}, {1, 173}}, {}).inputs[1].data = Pattern::uniform(-41, 0);
-  add(probes, {{3, 5, 7}, {2, 4, 4}, {3, 6, 5}}, {{"axis", "1"}});
+  for (const char* axis : {"1", "2"}) {
+    add(probes, {{3, 5, 7}, {2, 4, 4}, {3, 6, 5}}, {{"axis", axis}});
+  }
+  add(probes, {{3, 5, 7}, {2, 4, 4}, {3, 6, 5}}, {});
 }
 
 }  // namespace optest::transform

@@ -6,6 +6,7 @@
 #include "optest/base/quoting.h"
 #include "optest/check/case_writer.h"
 #include "optest/check/generate.h"
+#include "optest/check/patience.h"
 #include "optest/check/summary.h"
 #include "optest/op/registry.h"
 #include "optest/suite/contract_file.h"
@@ -54,6 +55,10 @@ std::vector<const Operator*> operators_of(const CheckFlags& flags,
   for (const auto& [name, value] : attributes) {
     const auto owner = std::ranges::find_if(
         ops, [&name = name](const Operator* op) { return op->has_attribute(name); });
+    if (owner == ops.end() && ops.size() > 1) {
+      throw Error("--attr: no operator here has an attribute '{}'; `run-op-test list` shows them",
+                  name);
+    }
     (owner == ops.end() ? ops.front() : *owner)->attribute(name).parse(value);
   }
   return ops;
@@ -78,6 +83,7 @@ DTypes types_of(const CheckFlags& flags, const Operator& op) {
 
 Suite generate(const CheckFlags& flags, Backend& backend) {
   const Generation generation = generation_of(flags, backend);
+  for (const std::string& doubt : backend.doubts()) Console(0, Console::Listing::kAll).note(doubt);
   Suite suite;
   for (const Operator* op : operators_of(flags, generation.attributes)) {
     const size_t before = suite.cases.size();
@@ -98,8 +104,15 @@ Suite generate(const CheckFlags& flags, Backend& backend) {
     }
   }
   if (suite.cases.empty() && suite.errors.empty()) {
-    throw Error("{} defines no operator{}; `run-op-test list` shows their names", backend.name(),
-                flags.dtypes.empty() ? "" : " for " + join(flags.dtypes, " or "));
+    throw Error("{} defines no operator{}; `run-op-test list` shows their names and types",
+                backend.name(),
+                flags.dtypes.empty() ? "" : " that takes " + join(flags.dtypes, " or "));
+  }
+  for (const auto& [name, value] : generation.attributes) {
+    const auto takes = [&name = name](const Case& test) { return test.op->has_attribute(name); };
+    if (!suite.cases.empty() && std::ranges::none_of(suite.cases, takes)) {
+      throw Error("--attr: none of the operators that {} defines has {}", backend.name(), name);
+    }
   }
   return select_cases(std::move(suite), flags.run.cases);
 }
@@ -166,6 +179,10 @@ int check_command(const CheckFlags& flags) {
     return suite;
   };
   plan.replay = [&](const Case& test) { return replay_command(flags, test); };
+  Patience patience;
+  plan.skip_rule = [&](const Case& test, const pb::Report& so_far) {
+    return patience.reason_to_skip(test, so_far);
+  };
   plan.conclude = [&](auto&... arguments) { conclude(flags, arguments...); };
   return execute(flags.run, plan);
 }

@@ -10,6 +10,7 @@
 #include "optest/base/quoting.h"
 #include "optest/report/version.h"
 #include "parser.h"
+#include "usage_errors.h"
 
 namespace optest::cli {
 
@@ -159,7 +160,8 @@ void add_export(CLI::App& parent, ExportFlags& flags, int& exit_code) {
 
 void add_list(CLI::App& parent, ListFlags& flags, int& exit_code) {
   CLI::App& app = *parent.add_subcommand("list", "List the operators, their types and attributes");
-  app.footer("Example:\n  run-op-test list");
+  app.footer("Example:\n  run-op-test list softmax");
+  app.add_option("OP", flags.ops, "Only these");
   add_foreign_flags(app, flags.foreign);
   app.add_flag("--markdown", flags.markdown, "As a table, with each operator's accuracy rule");
   app.callback([&] { exit_code = list_command(flags); });
@@ -174,6 +176,8 @@ std::vector<std::string> arguments_for(const CLI::App& app, std::span<char*> giv
       !app.get_subcommands([&](const CLI::App* command) { return command->check_name(first); })
            .empty();
   if (!named && first != "-h" && first != "--help" && first != "--version") {
+    if (arguments.size() == 1 || arguments[arguments.size() - 2].starts_with('-'))
+      refuse_misspelt_command(app, first);
     arguments.emplace_back("run");
   }
   return arguments;
@@ -187,8 +191,7 @@ int dispatch(std::span<char*> given) {
   app.footer(
       "Example:\n  run-op-test cases/smoke\n\n"
       "Exit codes: 0 passed, 1 a kernel is wrong or has regressed, 2 the call or its files are, or "
-      "nothing was "
-      "judged.");
+      "nothing was judged.");
   app.set_version_flag("--version", std::string("optest ") + version());
   app.require_subcommand(1);
   int exit_code = kBadCall;
@@ -210,6 +213,9 @@ int dispatch(std::span<char*> given) {
     app.parse(arguments_for(app, given));
   } catch (const CLI::Success& request) {
     return app.exit(request);
+  } catch (const CLI::ExtrasError&) {
+    std::cerr << "error: " << printable(explain_extras(app)) << "\nSee --help.\n";
+    return kBadCall;
   } catch (const CLI::ParseError& error) {
     std::cerr << "error: " << printable(error.what()) << "\nSee --help.\n";
     return kBadCall;

@@ -78,6 +78,7 @@ struct ExportFlags {
 };
 
 struct ListFlags {
+  std::vector<std::string> ops;
   ForeignFlags foreign;
   bool markdown = false;
 };

@@ -155,7 +155,7 @@ int run_and_report(const RunFlags& flags, const RunPlan& plan, Suite suite, Back
   const auto replay = [&](const Case& test) { return plan.replay(test) + rest; };
   const CoreSharing alone = shard ? CoreSharing::kAcrossProcesses : CoreSharing::kOneByOne;
   run_suite({suite, backend, observed, replay, console, timed ? alone : CoreSharing::kSideBySide,
-             journal.get()},
+             journal.get(), plan.skip_rule},
             report);
   if (plan.conclude) plan.conclude(suite, backend, options, report, console);
   if (plan.conclude && timed && path) {

@@ -13,6 +13,7 @@ struct RunPlan {
   std::function<Suite(const std::function<Backend&()>& backend)> cases;
   // The command that runs one case alone, before the flags that bear on its verdict.
   ReplayCommand replay;
+  SkipRule skip_rule;
   // If set, results are not listed as they finish. This prints them, and may add to them.
   std::function<void(const Suite&, Backend&, const RunOptions&, pb::Report&, Console&)> conclude;
 };

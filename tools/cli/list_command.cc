@@ -43,7 +43,10 @@ int list_command(const ListFlags& flags) {
   std::string text =
       markdown ? "| Family | Operator | Types | Float32 limit |\n|---|---|---|---|\n" : "";
   std::string family;
-  for (const Operator* op : Registry::global().all()) {
+  std::vector<const Operator*> ops =
+      flags.ops.empty() ? Registry::global().all() : std::vector<const Operator*>{};
+  for (const std::string& name : flags.ops) ops.push_back(&Registry::global()[name]);
+  for (const Operator* op : ops) {
     if (markdown) {
       text += fmt::format("| {} | `{}` | {} | {} |\n", op->family, op->signature_text(),
                           types_text(op->dtypes, true), rule_text(*op));

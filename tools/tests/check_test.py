@@ -125,7 +125,7 @@ def test_quick_has_few_shapes_and_only_full_draws_on_the_seed(cli):
     def listed(*flags):
         return cli("check", "--op", "exp", "--dtype", "float32", "--list", *flags)
 
-    assert len(shapes_of(listed())) <= 15
+    assert len(shapes_of(listed())) <= 16
     assert listed().out == listed("--seed", 1).out
     assert listed("--level", "full").out != listed("--level", "full", "--seed", 1).out
     assert {"99", "3x100", "101x3", "234"} <= shapes_of(listed("--tile", 100))
@@ -187,6 +187,12 @@ def test_a_hang_is_not_run_again_and_again(check):
     """
     run = check(source, "--timeout", 1)
     assert run.totals[1] == 1 and Path("calls").read_text() == "x"
+    assert run.totals[0] > 50 and "the kernel hung in earlier cases" in run.out
+
+
+def test_an_operator_that_always_hangs_is_given_up_and_the_next_is_not(check):
+    run = check("import time\ndef abs(x): time.sleep(60)\nneg = np.negative", "--timeout", 1)
+    assert run.totals[1] == 5 and "PASS neg/float32" in run.out
 
 
 def test_sweep_finds_the_one_wrong_pattern(check):
@@ -221,3 +227,59 @@ def test_a_seeded_part_of_the_detection_benchmark():
         text=True,
     )
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize(
+    ("source", "dtype", "causes"),
+    [
+        (
+            """
+            def argmax(x):
+                last = x.shape[-1] - 1 - x[..., ::-1].argmax(-1)
+                return np.asarray(last if x.strides[-1] < 0 else x.argmax(-1))
+            """,
+            "float32",
+            ["x is reversed"],
+        ),
+        (
+            """
+            def matmul(a, b, bias=None, transpose_b=False):
+                b = b.swapaxes(-1, -2) if transpose_b else b
+                y = a.astype(float) @ b.astype(float)
+                if bias is not None:
+                    y += bias * (2 if transpose_b and a.shape[-1] > 1024 else 1)
+                return y.astype(a.dtype)
+            """,
+            "float32",
+            ["only with", "1025"],
+        ),
+        (
+            """
+            def cumsum(x, out):
+                out[...] = 0 if x.shape[-1] > 1024 else out
+                out[...] = np.cumsum(x, -1, float)
+            cumsum.in_place = True
+            """,
+            "float32",
+            ["only in place"],
+        ),
+        (
+            "def mul(a, b): return np.asarray(a * (0 * b if b.ndim == 0 and abs(b) < 6e-5 else b))",
+            "float16",
+            ["broadcast", "subnormal"],
+        ),
+    ],
+)
+def test_a_bug_that_needs_several_things_at_once_is_found(check, source, dtype, causes):
+    run = check(source, dtype=dtype)
+    assert run.code == 1 and all(cause in run.out for cause in causes), run.out
+
+
+def test_names_that_were_probably_meant_for_ours_are_pointed_out(check):
+    source = "def abs(x): return np.abs(x)\ndef layernorm(x): ...\ndef softmax(x, dim=-1): ..."
+    run = check(source, "--list")
+    assert "layernorm is not tested; the operator is spelt layer_norm" in run.err
+    assert "softmax has no attribute dim; the kernel does not name axis" in run.err
+    assert len(run.err.splitlines()) == 2
+    run = check(source, "--attr", "keepdims=true")
+    assert run.code == 2 and "none of the operators" in run.err

@@ -164,3 +164,23 @@ def test_a_users_own_chip(cli):
     assert (
         "the lacking has no exp for float32 (core 0, tile at [0], ops/elementwise/expon" in run.out
     )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        ("chek --op exp", "did you mean 'check'?"),
+        ("check --bakend npu", "did you mean '--backend'?"),
+        ("check --backend kernels.py", "python:kernels.py"),
+        ("check kernels.py", "python:kernels.py"),
+        ("gate old.pb new.pb", "comes after --baseline"),
+        ("list sofmax", "did you mean 'softmax'?"),
+        ("open.textproto", "open.textproto:1: a block that starts here or below is never closed"),
+        ("check --op exp --contract known.textproto", "did you mean 'softmax'?"),
+    ],
+)
+def test_a_slip_is_answered_with_what_was_meant(cli, arguments, said):
+    write("open.textproto", 'case { op: "exp" shape: "4"\n')
+    write("known.textproto", 'known_failure { case: "sofmax/*" reason: "x" }')
+    run = cli(*arguments.split())
+    assert run.code == 2 and said in run.err

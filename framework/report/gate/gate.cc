@@ -1,8 +1,8 @@
 #include "optest/report/gate/gate.h"
 
 #include <algorithm>
-#include <array>
 #include <iterator>
+#include <map>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -92,7 +92,8 @@ class Gate {
         add(now, time_change(nullptr, now, limits_.of(now.op())));
       }
     }
-    for (auto& of_kind : by_kind_) std::ranges::move(of_kind, std::back_inserter(result_.changes));
+    for (auto& [order, alike] : changes_)
+      std::ranges::move(alike, std::back_inserter(result_.changes));
     return std::move(result_);
   }
 
@@ -151,14 +152,14 @@ class Gate {
   void add(const pb::CaseResult& subject, MaybeChange change) {
     if (!change) return;
     change->case_name = subject.name();
-    by_kind_[static_cast<size_t>(change->kind)].push_back(std::move(*change));
+    changes_[{change->kind, change->subject}].push_back(std::move(*change));
   }
 
   const pb::Report* baseline_;
   const pb::Report& report_;
   const GateLimits& limits_;
   size_t timed_;
-  std::array<std::vector<GateChange>, kGateHeadings.spellings.size()> by_kind_;
+  std::map<std::pair<Kind, Subject>, std::vector<GateChange>> changes_;
   GateResult result_;
 };
 

@@ -27,6 +27,9 @@ class Invocation:
         self.restore = device.snapshot(message["output"]) if overwrites else lambda: None
         self.other_threads_seconds = seconds_of_other_threads() if "keep" in message else 0.0
 
+    def was_given(self, value: Any) -> bool:
+        return any(value is argument for argument in [*self.positional, *self.keywords.values()])
+
     def run(self) -> tuple[Any, float]:
         """What the kernel returned, and the seconds that it took."""
         function, wait, clock = self.function, self.device.wait, time.perf_counter

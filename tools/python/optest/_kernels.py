@@ -47,4 +47,8 @@ class Kernels:
         fills_out = "out" in kernel.named
         if not fills_out and not message["illegal"]:
             device.store(result, message["output"])
-        return {"seconds": seconds, "wrote_output": fills_out}
+        reply: Message = {"seconds": seconds, "wrote_output": fills_out}
+        if fills_out and result is not None and not invocation.was_given(result):
+            # Shown only if the case fails.
+            reply["message"] = "a kernel that names `out` must fill it; what it returns is ignored"
+        return reply

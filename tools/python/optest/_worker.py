@@ -10,8 +10,8 @@ import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from types import ModuleType
-from typing import BinaryIO
+from types import FunctionType, ModuleType
+from typing import Any, BinaryIO
 
 from ._protocol import ARENA, CHANNEL, Message, Reply, explain
 
@@ -31,6 +31,15 @@ def load_module(file: str) -> ModuleType:
     return module
 
 
+def outline(namespace: dict[str, Any]) -> dict[str, tuple[str, ...]]:
+    """The names of the parameters of each plain function."""
+    codes = {name: f.__code__ for name, f in namespace.items() if isinstance(f, FunctionType)}
+    return {
+        name: code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+        for name, code in codes.items()
+    }
+
+
 def start(greeting: Message) -> tuple[Callable[[Message], Message], Message]:
     """What answers calls, and the reply to the greeting."""
     # Imported here, so that a missing NumPy is reported like any other missing module.
@@ -48,7 +57,7 @@ def start(greeting: Message) -> tuple[Callable[[Message], Message], Message]:
     namespace = vars(load_module(argument))
     device = namespace.get("OPTEST_DEVICE")
     kernels = _kernels.Kernels(namespace, argument, device, index)
-    return kernels.answer, {"torch_tensors": device is not None}
+    return kernels.answer, {"torch_tensors": device is not None, "functions": outline(namespace)}
 
 
 def serve(channel: BinaryIO, greeting: Message) -> None:
