@@ -29,8 +29,7 @@ Pattern as_pattern(const Tensor& tensor) {
     }
   } else {
     for (const int64_t bits : tensor.to_integers()) {
-      values.push_back(tensor.dtype() == DType::kUInt64 ? Number(static_cast<uint64_t>(bits))
-                                                        : Number(bits));
+      values.push_back(Number::of_integer(tensor.dtype(), bits));
     }
   }
   return Pattern::cycle(values);
@@ -53,6 +52,7 @@ class Writer {
     pb::Case& message = *file_.add_case_();
     message.set_name(test.label);
     message.add_op(test.op->name);
+    for (const std::string& tag : test.tags) message.add_tag(tag);
     std::vector<std::string> shapes;
     for (const CaseInput& input : test.inputs) {
       shapes.push_back(input.spec ? shape_text(input.spec->shape) : "none");

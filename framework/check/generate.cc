@@ -1,15 +1,13 @@
 #include "optest/check/generate.h"
 
 #include <algorithm>
-#include <map>
 #include <set>
 #include <utility>
 
 #include "optest/base/text.h"
 #include "optest/check/crossing.h"
 #include "optest/check/edits.h"
-#include "optest/check/restrictions.h"
-#include "optest/runner/admission.h"
+#include "optest/check/fitter.h"
 #include "optest/suite/inputs.h"
 
 namespace optest {
@@ -35,10 +33,20 @@ Case case_of(const Probe& probe, const Probes& probes, const AttributeTexts& fix
   return test;
 }
 
+bool suits(const Placement& placement, const CaseInput& input) {
+  const Dims shape = input.spec.value_or(TensorSpec{}).shape;
+  // A vector has no rows to pad, and is its own transpose.
+  if (placement.offset == 0 && placement.layout_of(shape).is_dense()) return false;
+  if (placement.arrangement != Arrangement::kRepeated) return true;
+  // One row can't hold the plants of all, and very many equal rows would test something else: how
+  // the roundings of a constant sum add up.
+  return (!input.pattern || input.pattern->plants.empty()) && shape.front() <= 256;
+}
+
 class Generator {
  public:
   Generator(const Operator& op, DType dtype, const Generation& generation)
-      : op_(op), dtype_(dtype), generation_(generation) {}
+      : op_(op), dtype_(dtype), generation_(generation), fitter_(op, dtype, generation) {}
 
   std::vector<Case> run() && {
     Probes probes(op_, dtype_, generation_.seed ^ stable_hash(op_.name));
@@ -50,12 +58,12 @@ class Generator {
     }
     (op_.probes ? op_.probes : probe_alike_inputs)(probes);
     if (!probes.list().empty() &&
-        is_lacking(case_of(probes.list().front(), probes, generation_.attributes))) {
+        fitter_.is_lacking(case_of(probes.list().front(), probes, generation_.attributes))) {
       return {};
     }
     for (const Probe& probe : probes.list()) {
       Case test = case_of(probe, probes, generation_.attributes);
-      if (!fit(test)) continue;
+      if (!fitter_.fit(test)) continue;
       keep(test);
       if (probe.vary_placement) vary_placement(test);
     }
@@ -65,60 +73,6 @@ class Generator {
   }
 
  private:
-  // A kernel that does not take the plainest call is not there, and needs no more questions.
-  bool is_lacking(Case plain) const {
-    for (size_t i = 0; i < plain.inputs.size(); ++i) {
-      if (op_.parameter(i).optional) plain.inputs[i] = {};
-    }
-    try {
-      return generation_.offers && !generation_.offers(checked_signature(plain), false);
-    } catch (const Refusal&) {
-      return false;
-    }
-  }
-
-  bool is_taken(const Case& test) const {
-    try {
-      const Signature signature = checked_signature(test);
-      return is_supported(test, signature, generation_.contract) && is_offered(test, signature);
-    } catch (const Refusal&) {
-      return false;
-    }
-  }
-
-  // The backend is asked once for each form of call, whatever the extents.
-  bool is_offered(const Case& test, const Signature& signature) const {
-    if (!generation_.offers) return true;
-    Dims form = {test.in_place ? 1 : 0};
-    for (const CaseInput& input : test.inputs) {
-      form.push_back(input.spec ? std::ssize(input.spec->shape) : -1);
-    }
-    const auto known = offered_.find({test.attributes, form});
-    if (known != offered_.end()) return known->second;
-    return offered_[{test.attributes, form}] = generation_.offers(signature, test.in_place);
-  }
-
-  // Moves the case inside the contract, and leaves out optional inputs that the kernel lacks.
-  bool fit(Case& test) const {
-    move_inside(generation_.contract, dtype_, test);
-    if (is_taken(test)) return true;
-    std::vector<size_t> optional;
-    for (size_t i = test.inputs.size(); i-- > 0;) {
-      if (test.inputs[i].spec && op_.parameter(i).optional) optional.push_back(i);
-    }
-    for (unsigned absent = 1; absent < 1U << std::min<size_t>(optional.size(), 4); ++absent) {
-      Case fewer = test;
-      for (size_t bit = 0; bit < optional.size() && bit < 4; ++bit) {
-        if ((absent >> bit & 1) != 0) fewer.inputs[optional[bit]] = {};
-      }
-      if (is_taken(fewer)) {
-        test = std::move(fewer);
-        return true;
-      }
-    }
-    return false;
-  }
-
   void keep(Case test) {
     while (!test.inputs.empty() && !test.inputs.back().spec) test.inputs.pop_back();
     // One call is run once, whatever its labels.
@@ -132,7 +86,7 @@ class Generator {
 
   void keep_changed(Case test, const std::function<void(Case&)>& change) {
     change(test);
-    if (is_taken(test)) keep(std::move(test));
+    if (fitter_.is_taken(test)) keep(std::move(test));
   }
 
   std::vector<Placement> placements() const {
@@ -187,7 +141,7 @@ class Generator {
   void cross(const Probe& probe, const Probes& probes) {
     const auto fitted = [&](const Probe& some) {
       Case test = case_of(some, probes, generation_.attributes);
-      return fit(test) ? Edited(std::move(test)) : std::nullopt;
+      return fitter_.fit(test) ? Edited(std::move(test)) : std::nullopt;
     };
     Edited plain = fitted(probe);
     if (!plain) return;
@@ -225,7 +179,7 @@ class Generator {
         if (!twist) continue;
         Case changed = copies[i];
         change(changed, *twist);
-        if (is_taken(changed)) copies[i] = std::move(changed);
+        if (fitter_.is_taken(changed)) copies[i] = std::move(changed);
       }
     };
     std::vector<Placement> all = placements();
@@ -240,15 +194,7 @@ class Generator {
       for (size_t i = 0; i < test.inputs.size(); ++i) {
         CaseInput& input = test.inputs[i];
         if (!input.spec || (alone < test.inputs.size() && alone != i)) continue;
-        input.placement = all[twist];
-        // A vector has no rows to pad and is its own transpose, and one row can't hold all plants.
-        const bool pointless =
-            input.placement.offset == 0 && input.placement.layout_of(input.spec->shape).is_dense();
-        const bool loses_plants = input.placement.arrangement == Arrangement::kRepeated &&
-                                  input.pattern && !input.pattern->plants.empty();
-        if (pointless || loses_plants) {
-          input.placement.arrangement = Arrangement::kStepped;
-        }
+        input.placement = suits(all[twist], input) ? all[twist] : Placement{Arrangement::kStepped};
       }
     });
     if (op_.may_run_in_place) {
@@ -264,7 +210,7 @@ class Generator {
   const Operator& op_;
   DType dtype_;
   const Generation& generation_;
-  mutable std::map<std::pair<AttributeTexts, Dims>, bool> offered_;
+  Fitter fitter_;
   Crossing crossing_;
   std::set<std::string> seen_;
   std::vector<Case> cases_;

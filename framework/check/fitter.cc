@@ -1,9 +1,11 @@
-#include "optest/check/restrictions.h"
+#include "optest/check/fitter.h"
 
 #include <algorithm>
 #include <set>
 
 #include "optest/base/integers.h"
+#include "optest/runner/admission.h"
+#include "optest/suite/inputs.h"
 
 namespace optest {
 namespace {
@@ -55,12 +57,60 @@ void move_to_nearest_rank(Case& test, const std::vector<size_t>& ranks) {
 
 }  // namespace
 
-void move_inside(const Contract& contract, DType dtype, Case& test) {
-  for (const Restriction& restriction : contract.restrictions) {
-    if (!restriction.scope.covers(test.op->name, dtype)) continue;
+bool Fitter::is_lacking(Case plain) const {
+  for (size_t i = 0; i < plain.inputs.size(); ++i) {
+    if (op_.parameter(i).optional) plain.inputs[i] = {};
+  }
+  try {
+    return generation_.offers && !generation_.offers(checked_signature(plain), false);
+  } catch (const Refusal&) {
+    return false;
+  }
+}
+
+bool Fitter::is_taken(const Case& test) {
+  try {
+    const Signature signature = checked_signature(test);
+    return is_supported(test, signature, generation_.contract) && is_offered(test, signature);
+  } catch (const Refusal&) {
+    return false;
+  }
+}
+
+// The backend is asked once for each form of call, whatever the extents.
+bool Fitter::is_offered(const Case& test, const Signature& signature) {
+  if (!generation_.offers) return true;
+  Dims form = {test.in_place ? 1 : 0};
+  for (const CaseInput& input : test.inputs) {
+    form.push_back(input.spec ? std::ssize(input.spec->shape) : -1);
+  }
+  const auto known = offered_.find({test.attributes, form});
+  if (known != offered_.end()) return known->second;
+  return offered_[{test.attributes, form}] = generation_.offers(signature, test.in_place);
+}
+
+bool Fitter::fit(Case& test) {
+  for (const Restriction& restriction : generation_.contract.restrictions) {
+    if (!restriction.scope.covers(op_.name, dtype_)) continue;
     if (!restriction.ranks.empty()) move_to_nearest_rank(test, restriction.ranks);
     round_up_last_extents(test, restriction.multiple_of);
   }
+  if (is_taken(test)) return true;
+  std::vector<size_t> optional;
+  for (size_t i = test.inputs.size(); i-- > 0;) {
+    if (test.inputs[i].spec && op_.parameter(i).optional) optional.push_back(i);
+  }
+  for (unsigned absent = 1; absent < 1U << std::min<size_t>(optional.size(), 4); ++absent) {
+    Case fewer = test;
+    for (size_t bit = 0; bit < optional.size() && bit < 4; ++bit) {
+      if ((absent >> bit & 1) != 0) fewer.inputs[optional[bit]] = {};
+    }
+    if (is_taken(fewer)) {
+      test = std::move(fewer);
+      return true;
+    }
+  }
+  return false;
 }
 
 }  // namespace optest
