@@ -47,8 +47,8 @@ bool examine_tail(Lab& lab, Investigation& found, std::optional<size_t> which) {
     if (!lab.passes(rounded_up(test, which, generous))) continue;
     int64_t tile = generous % 3 == 0 ? 6 : 2;
     while (tile < generous && !lab.passes(rounded_up(test, which, tile))) tile *= 2;
-    // A power of two may pass just because dividing by it is exact.
-    if (!lab.passes(rounded_up(test, which, tile, 2 * tile))) return false;
+    // A power of two may pass just because dividing by it is exact, or it suits another tile.
+    if (!lab.passes(rounded_up(test, which, tile, 2 * tile))) continue;
     // A longer sum may pass just because its errors are thinner, so a ragged one must still fail.
     const bool sums = test.op->family != "elementwise";
     if (sums && !lab.fails(rounded_up(test, which, tile, which ? extents[*which] % tile : 1)) &&

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 #include <span>
+#include <tuple>
 
 #include "optest/base/interrupt.h"
 #include "optest/check/case_writer.h"
@@ -88,7 +89,8 @@ class OperatorTriage {
     const double left = std::max(options_.seconds - used.count(), 0.4 * options_.seconds);
     absorb_stragglers();
     std::ranges::sort(groups_, {}, [](const Group& group) {
-      return std::pair(-std::ssize(group.bug.results), group.bug.results.front()->name());
+      return std::tuple(group.bug.findings.empty(), -std::ssize(group.bug.results),
+                        group.bug.results.front()->name());
     });
     std::vector<Bug> bugs;
     for (Group& group : groups_) {
@@ -132,6 +134,9 @@ class OperatorTriage {
       group.poison = lab_.poison;
       group.bug.findings = group.found->findings;
       if (&test == &plain && !group.found->cure) group.spoiled_types = {result.dtype()};
+    } else if (!groups_.empty() && groups_.front().found) {
+      // With no time left to tell, a pattern is more likely another face of a known bug.
+      group.bug.findings.clear();
     }
     add_findings(group.bug.findings, stated_findings(result));
     const auto alike =

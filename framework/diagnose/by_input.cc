@@ -61,8 +61,10 @@ std::optional<Finding> by_class(const Survey& survey, const std::vector<Column>&
 }
 
 // What an edge of the interval may mean.
-std::string hint(DType dtype, double least_magnitude) {
+std::string hint(const Survey& survey, DType dtype, double least_magnitude) {
   if (is_float(dtype)) {
+    const auto is_ordinary = [&](int64_t at) { return std::isnormal(survey.got[at]); };
+    if (std::ranges::all_of(survey.wrong, is_ordinary)) return "";
     const bool overflow =
         std::ranges::any_of(std::array{5.545, 11.09, 44.36, 88.72}, [&](double edge) {
           return least_magnitude > 0.98 * edge && least_magnitude < 1.05 * edge;
@@ -108,8 +110,9 @@ std::optional<Finding> by_interval(const Survey& survey, std::vector<Column> col
     }
     fewest = members;
     best = {Symptom::kInterval,
-            fmt::format("only for inputs with {} in [{:.8g}, {:.8g}]{}", name, low, high,
-                        hint(dtype, low * high < 0 ? 0 : std::min(std::abs(low), std::abs(high)))),
+            fmt::format(
+                "only for inputs with {} in [{:.8g}, {:.8g}]{}", name, low, high,
+                hint(survey, dtype, low * high < 0 ? 0 : std::min(std::abs(low), std::abs(high)))),
             fmt::format("{} of the {} outputs in that interval are wrong, and none of the other {}",
                         survey.wrong.size(), members, survey.size() - members)};
   }

@@ -130,6 +130,7 @@ void probe_arange(Probes& probes) {
       add(edge - 80, 173, 1);
       add(edge + 240, 173, -3);
       add(240 - edge, 173, -3);
+      add(0, 173, edge / 64 + 1);
     }
   }
 }

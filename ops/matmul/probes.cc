@@ -135,7 +135,7 @@ class Prober {
       if (alike) probes_.add({"batch", {{a}, {b}, {Dims{7}}}});
     }
     probes_.add({"batch", {{Dims{2, 67, 173}}, {Dims{2, 173, 131}}}});
-    probes_.add({"batch", {{Dims{257, 2, 3}}, {Dims{257, 3, 2}}}});
+    probes_.add({"batch", {{Dims{521, 2, 3}}, {Dims{521, 3, 2}}}});
   }
 
   void add_attributes() {

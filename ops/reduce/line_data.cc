@@ -145,6 +145,11 @@ std::vector<LineData> integer_lines(DType dtype, int64_t length, bool multiplies
       {"least", Pattern::near({least})},
       {"extremes", Pattern::constant(least).with({{greatest, {{0, 2}, kAll}}})},
   };
+  // Tiles' results that a float of the same width can't tell apart.
+  const int64_t large = int64_t{1} << (8 * size_of(dtype) - 3);
+  sets.push_back({"far_end",
+                  Pattern::constant(large).with(at_the_far_end(large + 1, large - 1, length)),
+                  true});
   if (is_signed(dtype)) sets.push_back({"negative", Pattern::uniform(-100, 0), true});
   for (const Number& edge : fitting(dtype, {2050, (1 << 24) + 2, (int64_t{1} << 53) + 2})) {
     sets.push_back({"edges", Pattern::near({edge})});

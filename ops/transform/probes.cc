@@ -222,6 +222,7 @@ void probe_concat(Probes& probes) {
     if (shape == kRoundShape) return add(probes, {shape, shape}, {});
     return add(probes, {shape, with_extent(shape, axis, 3)}, {});
   });
+  add(probes, std::vector<Dims>(kMaxInputs, {5, 7}), {});
   // Each part is longer than a vector, and the later ones start between two.
   add(probes, {{41, 173}, {41, 67}, {41, 131}}, {{"axis", "1"}}).vary_placement = true;
   add(probes, {{41, 173}, {67, 173}, {131, 173}}, {}).vary_placement = true;
