@@ -18,8 +18,9 @@ std::string letters_of(const std::string& name) {
 std::string unmatched_parameters(const Operator& op, const std::vector<std::string>& parameters) {
   std::vector<std::string> unknown;
   for (size_t i = op.inputs.size(); i < parameters.size(); ++i) {
-    if (parameters[i] != "out" && !op.has_attribute(parameters[i]))
+    if (parameters[i] != "out" && !op.has_attribute(parameters[i])) {
       unknown.push_back(parameters[i]);
+    }
   }
   std::vector<std::string> lacking;
   for (const AttributeSpec& spec : op.attributes) {

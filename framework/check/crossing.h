@@ -11,6 +11,7 @@ namespace optest {
 
 // Internal: chooses what each of a few copies of a probe gets of each factor. The full product
 // would be thousands of cases for one probe. Nothing depends on the seed, so names are stable.
+// NOLINTNEXTLINE(bugprone-random-generator-seed): `start` seeds it, and it must be predictable.
 class Crossing {
  public:
   // For each copy: which twist, or none.
@@ -26,7 +27,6 @@ class Crossing {
   size_t below(size_t bound) { return random_() % bound; }
 
  private:
-  // NOLINTNEXTLINE(bugprone-random-generator-seed): `start` seeds it.
   std::mt19937_64 random_;
   std::string label_;
   size_t copies_ = 0;

@@ -97,8 +97,9 @@ Edited plainly_placed(const Case& test, size_t input) {
 
 Edited without_input(const Case& test, size_t input) {
   if (input >= test.inputs.size() || !test.inputs[input].spec ||
-      !test.op->parameter(input).optional)
+      !test.op->parameter(input).optional) {
     return {};
+  }
   Case edited = test;
   edited.inputs[input] = {};
   while (!edited.inputs.back().spec) edited.inputs.pop_back();

@@ -9,8 +9,9 @@
 namespace optest {
 
 std::string manner_of(const pb::CaseResult& result) {
-  if (result.failure() != pb::NO_OUTPUT && result.failure() != pb::CRASHED)
+  if (result.failure() != pb::NO_OUTPUT && result.failure() != pb::CRASHED) {
     return pb::Failure_Name(result.failure());
+  }
   // Errors differ by their first words, such as "ValueError" or "the worker died of SIGSEGV".
   const std::string& message = result.message();
   return {message.begin(), std::ranges::find_if(message, [](unsigned char c) {

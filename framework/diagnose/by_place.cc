@@ -92,8 +92,9 @@ std::optional<Finding> periodic(const Survey& survey, const Track& track) {
     }
     // Such a period in row-major order is only a column.
     if (track.extent == survey.size() && survey.shape.size() > 1 &&
-        period * tile == survey.shape.back())
+        period * tile == survey.shape.back()) {
       return {};
+    }
     const int64_t place = tiles[0] % period;
     if (tile == 1 && period >= 4 && (place == 0 || place == period - 1) &&
         !track.name.ends_with("axis 0")) {

@@ -68,8 +68,9 @@ class LegalRun {
         }
         fail(result_, problem->failure, problem->text);
       }
-      if (ran)
+      if (ran) {
         observe(options_, {test_, call_, options_.contract, staged.output(), &backend_}, result_);
+      }
       return;
     }
   }

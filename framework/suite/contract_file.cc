@@ -121,8 +121,9 @@ Contract read_contract(const pb::Contract& message, const Place& place, const st
     if (clause.case_().empty()) at.fail("case", 0, "is missing");
     // A name starts with its operator, and a misspelt one would never match.
     const std::string op = clause.case_().substr(0, clause.case_().find('/'));
-    if (op.find_first_of("*?") == std::string::npos)
+    if (op.find_first_of("*?") == std::string::npos) {
       at.at("case", 0, [&] { Registry::global()[op]; });
+    }
     contract.known_failures.push_back({clause.case_(), reason_of(clause, at)});
   }
   const google::protobuf::LogSilencer quiet;  // about a reason that is not UTF-8

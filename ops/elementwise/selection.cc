@@ -73,10 +73,12 @@ const bool kClip = add({
         [](const IntegerBlock& block) {
           for (size_t i = 0; i < block.size(); ++i) {
             int64_t& y = block.y[i] = block.a[i];
-            if (!block.b.empty() && integer_less(block.signature.data_type(), y, block.b[i]))
+            if (!block.b.empty() && integer_less(block.signature.data_type(), y, block.b[i])) {
               y = block.b[i];
-            if (!block.c.empty() && integer_less(block.signature.data_type(), block.c[i], y))
+            }
+            if (!block.c.empty() && integer_less(block.signature.data_type(), block.c[i], y)) {
               y = block.c[i];
+            }
           }
         },
     .alternatives =

@@ -176,8 +176,9 @@ std::vector<std::string> arguments_for(const CLI::App& app, std::span<char*> giv
       !app.get_subcommands([&](const CLI::App* command) { return command->check_name(first); })
            .empty();
   if (!named && first != "-h" && first != "--help" && first != "--version") {
-    if (arguments.size() == 1 || arguments[arguments.size() - 2].starts_with('-'))
+    if (arguments.size() == 1 || arguments[arguments.size() - 2].starts_with('-')) {
       refuse_misspelt_command(app, first);
+    }
     arguments.emplace_back("run");
   }
   return arguments;

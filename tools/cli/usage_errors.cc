@@ -27,8 +27,9 @@ std::string explain_extras(const CLI::App& app) {
 
 void refuse_misspelt_command(const CLI::App& app, const std::string& first) {
   std::error_code ignored;
-  if (first.find_first_of("-./") != std::string::npos || std::filesystem::exists(first, ignored))
+  if (first.find_first_of("-./") != std::string::npos || std::filesystem::exists(first, ignored)) {
     return;
+  }
   std::vector<std::string> commands;
   for (const CLI::App* command : app.get_subcommands({})) commands.push_back(command->get_name());
   throw Error("{}: No such file or directory, and an {}", first,

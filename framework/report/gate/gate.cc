@@ -92,8 +92,9 @@ class Gate {
         add(now, time_change(nullptr, now, limits_.of(now.op())));
       }
     }
-    for (auto& [order, alike] : changes_)
+    for (auto& [order, alike] : changes_) {
       std::ranges::move(alike, std::back_inserter(result_.changes));
+    }
     return std::move(result_);
   }
 
