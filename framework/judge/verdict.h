@@ -25,7 +25,7 @@ struct Counts {
   int64_t judged = 0;
   int64_t wrong = 0;
   int64_t wrong_class = 0;  // of the wrong: NaN, infinity or finite in place of another
-  int64_t unrefined = 0;    // of the wrong: failed a first limit after the case had already failed
+  int64_t unrefined = 0;    // of the wrong: not given a costly second look, so possibly right
   int64_t flushed = 0;      // passed as a flushed subnormal, which the contract allows
   int64_t unjudged = 0;
 };
@@ -38,15 +38,23 @@ struct Element {
   // Exact, also for 64-bit integers; floats come with their bits.
   std::string got_text;
   std::string expected_text;
+  std::string operands;  // such as "x = 32768", where known
 };
 
 // One figure held against one threshold.
 struct Check {
+  enum class Kind : uint8_t {
+    kErrorSize,
+    kBias,          // the errors lean one way
+    kDistribution,  // a statistical test of random numbers
+  };
+
   std::string metric;
   double value = 0;
   double threshold = 0;
   std::string source;
   bool passed = false;
+  Kind kind = Kind::kErrorSize;
 };
 
 struct Verdict {
