@@ -17,14 +17,14 @@ set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME runtime)
 # Keeps the libraries that were linked: the system's choice of BLIS may be a threaded one.
 set_target_properties(run-op-test optest-plugin-worker PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS run-op-test optest-plugin-worker DESTINATION ${programs})
-install(DIRECTORY cases framework/suite/chips DESTINATION ${data}/optest)
+install(DIRECTORY cases framework/config/chips DESTINATION ${data}/optest)
 install(DIRECTORY golden DESTINATION ${data}/optest FILES_MATCHING PATTERN *.h5
         PATTERN make_goldens EXCLUDE PATTERN __pycache__ EXCLUDE)
-install(FILES tools/completion/run-op-test.sh DESTINATION ${data}/bash-completion/completions
+install(FILES tools/cli/completion.sh DESTINATION ${data}/bash-completion/completions
         RENAME run-op-test)
 install(FILES framework/backend/plugin.h DESTINATION ${headers}/backend)
-install(DIRECTORY framework/suite/ framework/report/ DESTINATION ${headers}/proto
-        FILES_MATCHING PATTERN *.proto PATTERN chips EXCLUDE)
+file(GLOB_RECURSE protos ${PROJECT_SOURCE_DIR}/framework/*.proto)
+install(FILES ${protos} DESTINATION ${headers}/proto)
 if(SKBUILD)
   return()
 endif()
@@ -44,7 +44,8 @@ foreach(name IN LISTS layers ITEMS ops operators main)
 endforeach()
 install(DIRECTORY framework/ ops DESTINATION ${headers} FILES_MATCHING PATTERN *.h
         PATTERN testing EXCLUDE PATTERN chips EXCLUDE)
-install(DIRECTORY ${PROJECT_BINARY_DIR}/generated/suite/ ${PROJECT_BINARY_DIR}/generated/report/
+install(DIRECTORY ${PROJECT_BINARY_DIR}/generated/config/ ${PROJECT_BINARY_DIR}/generated/suite/
+                  ${PROJECT_BINARY_DIR}/generated/report/
         DESTINATION ${headers}/proto FILES_MATCHING PATTERN *.pb.h)
 
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/optest)

@@ -32,14 +32,15 @@ function(optest_layer name)
   target_link_libraries(${target} PUBLIC ${ARG_USES} ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
   optest_expose_headers(${target} ${directory} optest/${name})
 
-  file(GLOB protos CONFIGURE_DEPENDS ${directory}/*.proto)
+  file(GLOB_RECURSE protos CONFIGURE_DEPENDS ${directory}/*.proto)
   set(generated ${PROJECT_BINARY_DIR}/generated/${name})
   foreach(proto IN LISTS protos)
     cmake_path(GET proto STEM stem)
+    cmake_path(GET proto PARENT_PATH folder)
     file(MAKE_DIRECTORY ${generated})
     add_custom_command(
       OUTPUT ${generated}/${stem}.pb.cc ${generated}/${stem}.pb.h
-      COMMAND protobuf::protoc -I ${directory} --cpp_out ${generated} ${proto}
+      COMMAND protobuf::protoc -I ${folder} --cpp_out ${generated} ${proto}
       DEPENDS ${protos})
     target_sources(${target} PRIVATE ${generated}/${stem}.pb.cc)
     set_source_files_properties(${generated}/${stem}.pb.cc PROPERTIES COMPILE_OPTIONS "-w;-O1")
@@ -50,12 +51,31 @@ function(optest_layer name)
   endif()
 endfunction()
 
+# optest_embed(TARGET FILE [NAME])
 # Lets TARGET's sources write `#include "NAME.inc"` to get the text of FILE as a string literal.
+# NAME is the file's own, unless given.
 function(optest_embed target file)
   cmake_path(GET file FILENAME name)
+  if(ARGC GREATER 2)
+    set(name ${ARGV2})
+  endif()
   file(READ ${file} text)
   set(directory ${PROJECT_BINARY_DIR}/embedded)
   file(CONFIGURE OUTPUT ${directory}/${name}.inc CONTENT "R\"embedded(@text@)embedded\"\n" @ONLY)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
   target_include_directories(${target} SYSTEM PRIVATE ${directory})
+endfunction()
+
+# Writes python_package.inc: each module's name and source, as the entries of a JSON object.
+function(optest_embed_python_package target directory)
+  cmake_path(GET directory PARENT_PATH parent)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${parent} ${directory}/*.py)
+  set(entries "")
+  foreach(file IN LISTS files)
+    string(REGEX REPLACE "(/__init__)?\\.py$" "" module ${file})
+    string(REPLACE "/" "." module ${module})
+    optest_embed(${target} ${parent}/${file} ${module}.py)
+    string(APPEND entries "{\"${module}\",\n#include \"${module}.py.inc\"\n},\n")
+  endforeach()
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/embedded/python_package.inc CONTENT "@entries@" @ONLY)
 endfunction()

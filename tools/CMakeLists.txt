@@ -13,7 +13,7 @@ add_executable(run-op-test cli/main.cc)
 target_link_libraries(run-op-test PRIVATE optest::main)
 
 add_subdirectory(plugins)
-optest_collect_sources(${CMAKE_CURRENT_SOURCE_DIR}/plugin_worker worker_sources)
+optest_collect_sources(${CMAKE_CURRENT_SOURCE_DIR}/plugins/worker worker_sources)
 add_executable(optest-plugin-worker ${worker_sources})
 target_link_libraries(optest-plugin-worker PRIVATE optest_plugin_header optest_tensor
                                                    nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})

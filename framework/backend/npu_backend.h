@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "optest/backend/backend.h"
-#include "optest/suite/chip_file.h"
+#include "optest/config/chip_file.h"
 
 namespace optest {
 

@@ -13,7 +13,8 @@ greeting = json.loads(channel.readline())
 class Embedded:
     def find_spec(self, name, path=None, target=None):
         if name in greeting["sources"]:
-            return importlib.util.spec_from_loader(name, self, is_package=name == "optest")
+            is_package = any(other.startswith(name + ".") for other in greeting["sources"])
+            return importlib.util.spec_from_loader(name, self, is_package=is_package)
     def create_module(self, spec):
         return None
     def exec_module(self, module):

@@ -9,7 +9,7 @@
 #include "optest/base/text.h"
 #include "optest/io/reading.h"
 #include "optest/report/journal.h"
-#include "optest/suite/text_format.h"
+#include "optest/io/text/text_format.h"
 
 namespace optest {
 namespace {

@@ -8,7 +8,7 @@
 #include "case.pb.h"
 #include "optest/suite/case.h"
 #include "optest/suite/chooser.h"
-#include "optest/suite/text_format.h"
+#include "optest/io/text/text_format.h"
 
 namespace optest {
 

@@ -1,7 +1,7 @@
 #include <cmath>
 
-#include "optest/suite/chip_file.h"
-#include "optest/suite/contract_file.h"
+#include "optest/config/chip_file.h"
+#include "optest/config/contract_file.h"
 #include "optest/suite/golden.h"
 #include "optest/suite/loader.h"
 #include "optest/testing/expect.h"

@@ -1,10 +1,33 @@
 #include "optest/suite/readers.h"
 
+#include "case.pb.h"
+#include "chip.pb.h"
+#include "mlu_ops.pb.h"
 #include "optest/base/text.h"
-#include "optest/suite/outline.h"
+#include "optest/io/text/outline.h"
 #include "optest/tensor/limits.h"
 
 namespace optest {
+namespace {
+
+// Several kinds of file share the extensions of case files, and often their folders.
+enum class TextKind : uint8_t { kCases, kMluOps, kContract, kChip, kReport, kManifest, kTrace };
+
+// A file that is nothing else counts as our cases, so that its mistakes are reported.
+TextKind kind_of(const Outline& file) {
+  if (file.has_field("case")) return TextKind::kCases;
+  if (file.has_field("opname")) return TextKind::kMluOps;
+  if (file.has_field("formatversion")) {
+    if (file.has_field("run")) return TextKind::kReport;
+    if (file.has_field("seed") && file.has_field("cases")) return TextKind::kManifest;
+  }
+  if (file.has_field("traceevents")) return TextKind::kTrace;
+  if (file.has_only_fields_of(*pb::Contract::descriptor())) return TextKind::kContract;
+  if (file.has_only_fields_of(*pb::Chip::descriptor())) return TextKind::kChip;
+  return TextKind::kCases;
+}
+
+}  // namespace
 
 std::optional<std::string> read_cases(const Path& path, std::string_view text, Suite& suite) {
   const std::string extension = lowercase(path.extension().string());
@@ -17,12 +40,12 @@ std::optional<std::string> read_cases(const Path& path, std::string_view text, S
     return std::nullopt;
   }
   const Outline outline(path, text);
-  switch (outline.kind()) {
+  switch (kind_of(outline)) {
     case TextKind::kCases:
-      read_case_file(path, outline.as_text_format(), suite);
+      read_case_file(path, outline.as_text_format(*pb::CaseFile::descriptor()), suite);
       break;
     case TextKind::kMluOps:
-      read_mlu_ops_case(path, outline.as_text_format(), suite);
+      read_mlu_ops_case(path, outline.as_text_format(*pb::mlu::Node::descriptor()), suite);
       break;
     case TextKind::kContract:
       return "a contract, for --contract";

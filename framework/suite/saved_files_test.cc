@@ -1,6 +1,6 @@
 // Files as spreadsheets, scripts and editors save them, and as they lie in people's folders.
 
-#include "optest/suite/contract_file.h"
+#include "optest/config/contract_file.h"
 #include "optest/suite/loader.h"
 #include "optest/testing/expect.h"
 

@@ -15,7 +15,7 @@ inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
 inline constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
 inline constexpr float kLeastNormal = std::numeric_limits<float>::min();
 
-// Horner's rule, highest power first. tools/fit_polynomials.py gives the fitted coefficients.
+// Horner's rule, highest power first. ops/common/fit_polynomials.py gives the fitted coefficients.
 Value polynomial(const Value& x, std::initializer_list<float> coefficients);
 
 // x times a constant that float32 can't hold, rounded once. For finite x.

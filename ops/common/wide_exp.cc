@@ -45,7 +45,7 @@ HWY_INLINE void for_each_chain(Step step) {
 HWY_INLINE Group reduced_exp(Group& x) {
   constexpr double kLn2High = 0x1.62E42FEEp-1;  // short enough that n times it is exact
   constexpr double kLn2Low = 0x1.A39EF35793C76p-33;
-  // From tools/fit_polynomials.py.
+  // From ops/common/fit_polynomials.py.
   constexpr std::array kSeries = {2.510038319586702e-08,
                                   2.7620085455018414e-07,
                                   2.7557268464831627e-06,

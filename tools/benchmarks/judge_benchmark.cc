@@ -22,7 +22,7 @@
 #include "optest/base/error.h"
 #include "optest/base/parallel.h"
 #include "optest/base/simd.h"
-#include "optest/check/sweep.h"
+#include "optest/check/generate/sweep.h"
 #include "optest/io/tensor_file.h"
 #include "optest/judge/judge.h"
 #include "optest/op/registry.h"

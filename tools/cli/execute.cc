@@ -1,20 +1,12 @@
 #include "execute.h"
 
-#include <unistd.h>
-
 #include <cstdlib>
 
-#include "finish.h"
-#include "optest/base/quoting.h"
-#include "optest/runner/error_plots.h"
-#include "optest/runner/plan.h"
-#include "optest/runner/timer.h"
+#include "optest/batch/plan.h"
 #include "replay.h"
 
 namespace optest::cli {
 namespace {
-
-constexpr const char* kUsualReport = "optest-report.pb";
 
 std::optional<ShardPlace> shard_of(const RunFlags& flags) {
   if (!flags.shard) return std::nullopt;
@@ -35,16 +27,6 @@ RunFlags with_own_paths(RunFlags flags, const std::optional<ShardPlace>& shard) 
   if (flags.judging.report) flags.judging.report = path_for_shard(*flags.judging.report, *shard);
   if (flags.trace) flags.trace = path_for_shard(*flags.trace, *shard);
   return flags;
-}
-
-// A report that nobody asked for neither fails a run in a read-only folder, nor replaces the last
-// one when nothing is to run. A shard always leaves one, for `merge`.
-std::optional<std::string> report_path(const RunFlags& flags, const Suite& suite,
-                                       const std::optional<ShardPlace>& shard) {
-  if (flags.judging.report) return flags.judging.report;
-  if (shard) return path_for_shard(kUsualReport, *shard);
-  if (suite.cases.empty() || access(".", W_OK) != 0) return std::nullopt;
-  return kUsualReport;
 }
 
 int list_cases(const RunFlags& flags, Suite suite, const std::optional<ShardPlace>& shard) {
@@ -92,23 +74,12 @@ TimerOptions timer_options(const PerfFlags& flags, Backend* against, const GateL
   return options;
 }
 
-void record_timing_plan(const PerfFlags& flags, pb::Run& run) {
-  std::string& settings = *run.mutable_plan()->mutable_settings();
-  settings += settings.empty() ? "--perf" : " --perf";
+// The flags that bear on the times, which a resumed run must share.
+std::string timing_settings(const PerfFlags& flags) {
+  std::string settings = "--perf";
   if (flags.peak_gbps) settings += fmt::format(" --peak-gbps {}", *flags.peak_gbps);
   if (flags.peak_gflops) settings += fmt::format(" --peak-gflops {}", *flags.peak_gflops);
-  run.set_against(printable(flags.against.value_or("")));
-}
-
-// Without one the run goes on, as there may be room again by the time the report is written.
-std::unique_ptr<Journal> start_journal(const std::optional<std::string>& path,
-                                       const pb::Report& report, Console& console) {
-  try {
-    if (path) return std::make_unique<Journal>(*path, report);
-  } catch (const Error& error) {
-    console.note(fmt::format("{}; results are kept in memory", error.what()));
-  }
-  return nullptr;
+  return settings;
 }
 
 int run_and_report(const RunFlags& flags, const RunPlan& plan, Suite suite, Backend& backend,
@@ -127,50 +98,25 @@ int run_and_report(const RunFlags& flags, const RunPlan& plan, Suite suite, Back
     kernel_files.push_back(against->kernel_file());
   }
 
-  pb::Report report = plan_report(suite, backend, options, kernel_files);
-  if (timed) record_timing_plan(flags.perf, *report.mutable_run());
-  const std::optional<std::string> path = report_path(flags, suite, shard);
-  if (shard) take_shard(*shard, options, suite, report);
-
-  // What `conclude` runs again is neither traced, plotted nor timed.
-  RunOptions observed = options;
-  observed.observers.emplace_back(record_error_plots);
-  Timer timer(timer_options(flags.perf, against.get(), limits), options, *report.mutable_run());
-  if (timed) {
-    observed.observers.emplace_back(
-        [&](const Trial& trial, pb::CaseResult& result) { timer.observe(trial, result); });
-  }
-  Trace trace;
-  if (flags.trace) {
-    if (backend.is_foreign()) throw Error("--trace: only the NPU model has a timeline");
-    require_writable(*flags.trace);
-    observed.trace = &trace;
-  }
-
-  const auto listing = flags.quiet ? Console::Listing::kAllButPasses : Console::Listing::kAll;
-  Console console(suite.cases.size(), plan.conclude ? Console::Listing::kNone : listing);
-  if (flags.resume && path) console.note(resume_from(*path, suite, report));
-  const std::unique_ptr<Journal> journal = start_journal(path, report, console);
   const std::string rest = replay_flags(flags);
-  const auto replay = [&](const Case& test) { return plan.replay(test) + rest; };
-  const CoreSharing alone = shard ? CoreSharing::kAcrossProcesses : CoreSharing::kOneByOne;
-  run_suite({suite, backend, observed, replay, console, timed ? alone : CoreSharing::kSideBySide,
-             journal.get(), plan.skip_rule},
-            report);
-  if (plan.conclude) plan.conclude(suite, backend, options, report, console);
-  if (plan.conclude && timed && path) {
-    console.print(
-        printable("the times are in the report: run-op-test report " + shell_quote(*path)));
+  Batch batch{.suite = std::move(suite),
+              .backend = backend,
+              .options = options,
+              .kernel_files = kernel_files,
+              .shard = shard,
+              .report_path = flags.judging.report,
+              .trace_path = flags.trace,
+              .resume = flags.resume,
+              .quiet = flags.quiet,
+              .limits = limits,
+              .replay = [&](const Case& test) { return plan.replay(test) + rest; },
+              .skip_rule = plan.skip_rule,
+              .conclude = plan.conclude};
+  if (timed) {
+    batch.timing = {timer_options(flags.perf, against.get(), limits), timing_settings(flags.perf),
+                    flags.perf.against.value_or("")};
   }
-  try {
-    if (flags.trace) write_file(*flags.trace, trace.json());
-  } catch (const Error& error) {
-    console.error(error.what());
-    report.add_errors(printable(error.what()));
-  }
-  const bool unwanted = !flags.judging.report && !shard && report.cases().empty();
-  if (unwanted && journal) journal->discard();
-  return finish(report, unwanted ? std::nullopt : path, console, limits, journal.get());
+  return run_batch(std::move(batch));
 }
 
 }  // namespace

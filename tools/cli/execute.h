@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "optest/batch/batch.h"
 #include "options.h"
 
 // Runs a set of cases as RunFlags ask, wherever the cases come from.
@@ -14,8 +15,7 @@ struct RunPlan {
   // The command that runs one case alone, before the flags that bear on its verdict.
   ReplayCommand replay;
   SkipRule skip_rule;
-  // If set, results are not listed as they finish. This prints them, and may add to them.
-  std::function<void(const Suite&, Backend&, const RunOptions&, pb::Report&, Console&)> conclude;
+  BatchConclusion conclude;
 };
 
 // Returns the exit code.

@@ -2,7 +2,7 @@
 
 #include "optest/base/quoting.h"
 #include "optest/runner/exporter.h"
-#include "optest/suite/contract_file.h"
+#include "optest/config/contract_file.h"
 #include "options.h"
 
 namespace optest::cli {

@@ -2,7 +2,7 @@
 
 #include "commands.h"
 #include "optest/backend/factory.h"
-#include "optest/runner/suite_runner.h"
+#include "optest/batch/suite_runner.h"
 
 // Turns the flags that several commands share into cases and options.
 

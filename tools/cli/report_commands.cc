@@ -4,7 +4,7 @@
 #include <future>
 #include <set>
 
-#include "finish.h"
+#include "optest/batch/finish.h"
 #include "optest/base/parallel.h"
 #include "optest/base/quoting.h"
 #include "optest/report/comparable.h"

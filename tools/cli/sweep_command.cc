@@ -3,7 +3,7 @@
 #include "check_commands.h"
 #include "execute.h"
 #include "optest/base/quoting.h"
-#include "optest/check/sweep.h"
+#include "optest/check/generate/sweep.h"
 #include "optest/op/registry.h"
 #include "optest/report/result_text.h"
 #include "replay.h"

@@ -10,7 +10,7 @@ _run_op_test "$1" "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[@]}
 
 
 def offered(*words):
-    script = ROOT / "tools/completion/run-op-test.sh"
+    script = ROOT / "tools/cli/completion.sh"
     command = ["bash", "-c", COMPLETE, "bash", script, PROGRAM, *words]
     return set(subprocess.run(command, capture_output=True, text=True, check=True).stdout.split())
 

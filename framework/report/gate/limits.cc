@@ -4,7 +4,7 @@
 
 #include "optest/base/text.h"
 #include "optest/op/registry.h"
-#include "optest/suite/text_format.h"
+#include "optest/io/text/text_format.h"
 
 namespace optest {
 namespace {
@@ -28,7 +28,8 @@ void check(const pb::GateLimit& limit, const Place& place, const std::vector<std
 
 GateLimits::GateLimits(const Path& path, std::vector<std::string> other_operators) {
   Place::Tree tree;
-  const Place place = parse_text({read_as_text_format(path)}, path.string(), file_, tree);
+  const std::string text = read_as_text_format(path, *decltype(file_)::descriptor());
+  const Place place = parse_text({text}, path.string(), file_, tree);
   place.require_known_version(file_.format_version());
   std::vector<std::string> known = std::move(other_operators);
   for (const Operator* op : Registry::global().all()) known.push_back(op->name);

@@ -1,0 +1,51 @@
+#include "optest/batch/finish.h"
+
+#include <algorithm>
+
+#include "optest/report/report_file.h"
+
+namespace optest {
+
+bool complain_if_unpaired(const pb::Report& report, Console& console) {
+  const auto paired = [](const pb::CaseResult& result) {
+    return result.against().sample_count() > 0;
+  };
+  const bool unpaired = std::ranges::any_of(report.cases(), &pb::CaseResult::has_against) &&
+                        std::ranges::none_of(report.cases(), paired);
+  if (unpaired) {
+    console.error(fmt::format("--against: {} passed none of these cases, so no time was compared",
+                              report.run().against()));
+  }
+  return unpaired;
+}
+
+int finish(const pb::Report& report, const std::optional<std::string>& path, Console& console,
+           const GateLimits& limits, Journal* journal) {
+  Totals totals = Totals::of(report);
+  if (totals.passed + totals.failed + totals.errors == 0) {
+    console.error(report.cases().empty() && report.run().has_shard()
+                      ? "nothing was judged: there are more shards than cases"
+                      : "nothing was judged: every case was skipped");
+  }
+  try {
+    if (path) write_report(*path, report);
+    if (journal != nullptr && report.complete()) journal->discard();
+  } catch (const Error& error) {
+    console.error(error.what());
+    if (journal != nullptr) {
+      console.note("--resume takes the results up from the journal beside it");
+    }
+    ++totals.errors;
+  }
+  bool slower = false;
+  if (!report.run().against().empty()) {
+    const GateResult result = gate_against_other_build(report, limits);
+    console.print(result.text());
+    slower = result.count(GateChange::Kind::kRegression) > 0;
+    if (complain_if_unpaired(report, console)) ++totals.errors;
+  }
+  console.summary(totals);
+  return slower ? 1 : totals.exit_code();
+}
+
+}  // namespace optest

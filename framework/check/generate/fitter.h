@@ -1,0 +1,31 @@
+#pragma once
+
+#include <map>
+#include <utility>
+
+#include "optest/check/generate/generate.h"
+
+namespace optest {
+
+// Internal: fits generated cases to what a kernel takes, by its contract and its signature.
+class Fitter {
+ public:
+  Fitter(const Operator& op, DType dtype, const Generation& generation)
+      : op_(op), dtype_(dtype), generation_(generation) {}
+
+  // A kernel that does not take the plainest call is not there, and needs no more questions.
+  bool is_lacking(Case plain) const;
+  bool is_taken(const Case& test);
+  // Moves the case inside the contract, and leaves out optional inputs that the kernel lacks.
+  bool fit(Case& test);
+
+ private:
+  bool is_offered(const Case& test, const Signature& signature);
+
+  const Operator& op_;
+  DType dtype_;
+  const Generation& generation_;
+  std::map<std::pair<AttributeTexts, Dims>, bool> offered_;
+};
+
+}  // namespace optest

@@ -1,0 +1,181 @@
+// Whether a failure comes from a tail, from sheer size, or from an empty or scalar tensor.
+
+#include <algorithm>
+
+#include "optest/base/integers.h"
+#include "optest/check/triage/investigation.h"
+
+namespace optest {
+namespace {
+
+constexpr int64_t kLargestTile = 4096;
+
+// The least odd multiple, so that no larger tile divides it.
+int64_t odd_multiple(int64_t extent, int64_t tile) { return (ceil_div(extent, tile) | 1) * tile; }
+
+// With few enough rows that they can be made longer.
+Case thinned(const Case& test) {
+  constexpr int64_t kRows = 251;
+  const Dims extents = extents_of(test);
+  if (extents.size() < 2 || extents[1] < 8 * kRows) return test;
+  return resized(test, extents[1], kRows).value_or(test);
+}
+
+// Rounds up the extent at one place in the list of extents, or all of them.
+Edited rounded_up(const Case& test, std::optional<size_t> which, int64_t tile, int64_t more = 0) {
+  Edited edited = test;
+  Dims extents = extents_of(test);
+  if (which && *which >= extents.size()) return {};
+  if (which) extents = {extents[*which]};
+  std::ranges::sort(extents, std::greater<>());
+  for (const int64_t extent : extents) {
+    if (edited) {
+      edited = resized(*edited, extent,
+                       (extent % tile == 0 ? extent : odd_multiple(extent, tile)) + more);
+    }
+  }
+  return edited;
+}
+
+bool examine_tail(Lab& lab, Investigation& found, std::optional<size_t> which) {
+  const Case thin = thinned(found.subject);
+  const Case& test =
+      elements_of(thin) < elements_of(found.subject) && lab.fails(thin) ? thin : found.subject;
+  const Dims extents = extents_of(test);
+  // Tiles are powers of two, or else three times one.
+  for (const int64_t generous : Dims{64, 512, kLargestTile, 192, 1536}) {
+    if (!lab.passes(rounded_up(test, which, generous))) continue;
+    int64_t tile = generous % 3 == 0 ? 6 : 2;
+    while (tile < generous && !lab.passes(rounded_up(test, which, tile))) tile *= 2;
+    // A power of two may pass just because dividing by it is exact, or it suits another tile.
+    if (!lab.passes(rounded_up(test, which, tile, 2 * tile))) continue;
+    // A longer sum may pass just because its errors are thinner, so a ragged one must still fail.
+    const bool sums = test.op->family != "elementwise";
+    if (sums && !lab.fails(rounded_up(test, which, tile, which ? extents[*which] % tile : 1)) &&
+        !lab.fails(rounded_up(test, which, tile, 2 * tile - 1))) {
+      return false;
+    }
+    const std::string evidence =
+        which ? fmt::format("it fails at a length of {}, and passes at {}", extents[*which],
+                            odd_multiple(extents[*which], tile))
+              : "it passes with every extent rounded up to one";
+    const auto cure = [seed = lab.seed(), tile](const Case& other) {
+      return rounded_up(thinned(with_stored_data(other, seed)), 0, tile);
+    };
+    // At the least size, only the first length is known to fail, and any other might have passed.
+    const std::string where =
+        tile == 2 || tile == 6 ? "" : fmt::format(", where a length is no multiple of {}", tile);
+    add_cause(found,
+              {Symptom::kLastTile,
+               fmt::format("only with a partial last tile{}: the tail or its padding is mishandled",
+                           where),
+               evidence},
+              cure);
+    return true;
+  }
+  return false;
+}
+
+bool examine_whole_tiles(Lab& lab, Investigation& found) {
+  const Dims extents = extents_of(found.subject);
+  const auto ragged = [seed = lab.seed()](const Case& other) {
+    return rounded_up(with_stored_data(other, seed), std::nullopt, 1, 1);
+  };
+  if (std::ranges::none_of(extents, [](int64_t n) { return n % 16 == 0; }) ||
+      !lab.passes(ragged(found.subject))) {
+    return false;
+  }
+  add_cause(found,
+            {Symptom::kLastTile, "only where the last tile is full",
+             "it passes with every extent longer by 1"},
+            ragged);
+  return true;
+}
+
+Edited failing_half(Lab& lab, const Case& test) {
+  // Equal extents are cut together, which may lose the wrong element, and so also one at a time.
+  for (const std::optional<int64_t> axis : {std::optional<int64_t>(), {-1}, {-2}}) {
+    for (const int64_t extent : extents_of(test)) {
+      const int64_t half = extent - extent / 2;
+      for (const int64_t first : {int64_t{0}, extent - half, half / 2}) {
+        Edited smaller = resized(test, extent, half, first, axis);
+        const bool changed = smaller && (smaller->input_specs() != test.input_specs() ||
+                                         smaller->attributes != test.attributes);
+        if (changed && lab.fails(smaller)) return smaller;
+      }
+    }
+  }
+  return {};
+}
+
+// Halves while any half still fails. What is left is as much as the failure needs.
+void examine_size(Lab& lab, Investigation& found) {
+  constexpr int64_t kLeastTelling = 2048;
+  Case least = found.subject;
+  while (elements_of(least) > kLeastTelling) {
+    Edited half = failing_half(lab, least);
+    if (!half) break;
+    least = std::move(*half);
+  }
+  if (elements_of(least) <= kLeastTelling) return;
+  const int64_t longest = std::ranges::max(extents_of(least));
+  const int64_t half = longest - longest / 2;
+  if (!lab.passes(resized(least, longest, half, longest - half))) return;
+  const auto cure = [seed = lab.seed(),
+                     most = elements_of(least) / 2](const Case& other) -> Edited {
+    const int64_t elements = elements_of(other);
+    if (elements <= most) return {};
+    const int64_t extent = std::ranges::max(extents_of(other));
+    const int64_t length = std::max<int64_t>(extent * most / elements, 1);
+    return resized(with_stored_data(other, seed), extent, length, extent - length);
+  };
+  add_cause(found,
+            {Symptom::kSize, "only when large, as with a narrow count, index or partial sum",
+             fmt::format("it fails with {} elements and a length of {}, and passes at half that",
+                         elements_of(least), longest)},
+            cure);
+}
+
+bool is_degenerate(const Case& test) {
+  const Dims extents = extents_of(test);
+  return extents.empty() || elements_of(test) == 0 ||
+         std::ranges::any_of(test.inputs, [](const CaseInput& input) {
+           return input.spec && input.spec->size() == 0;
+         });
+}
+
+// Empty axes get a length, and scalars an axis.
+Edited filled_out(const Case& test) {
+  if (!is_degenerate(test)) return {};
+  Case edited = test;
+  const bool scalars = elements_of(test) == 1;
+  for (CaseInput& input : edited.inputs) {
+    if (input.spec) input = {scalars ? TensorSpec{input.spec->dtype, {64}} : *input.spec};
+  }
+  if (scalars && edited.attributes.contains("shape")) edited.attributes["shape"] = "64";
+  return resized(edited, 0, 64);
+}
+
+}  // namespace
+
+void examine_shape(Lab& lab, Investigation& found) {
+  if (is_degenerate(found.subject)) {
+    if (lab.passes(filled_out(found.subject))) {
+      add_cause(found,
+                {Symptom::kEmpty, "only with an empty or rank-0 tensor",
+                 "it passes once the tensor has elements and axes"},
+                filled_out);
+    }
+    return;
+  }
+  const size_t count = extents_of(found.subject).size();
+  for (size_t which = 0; which < count; ++which) {
+    if (examine_tail(lab, found, which)) return;
+  }
+  if ((count > 1 && examine_tail(lab, found, std::nullopt)) || examine_whole_tiles(lab, found)) {
+    return;
+  }
+  examine_size(lab, found);
+}
+
+}  // namespace optest

@@ -1,0 +1,214 @@
+#include "optest/check/triage/investigation.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "optest/runner/findings.h"
+#include "optest/suite/inputs.h"
+
+namespace optest {
+namespace {
+
+// Takes the edit over if the case still fails. True if it passes instead.
+bool is_needed(Lab& lab, Investigation& found, const Edit& edit) {
+  const Edited edited = edit(found.subject);
+  const Lab::Answer answer = lab.ask(edited);
+  if (edited && answer == Lab::Answer::kFails) {
+    found.subject = with_stored_data(*edited, lab.seed());
+  }
+  return answer == Lab::Answer::kPasses;
+}
+
+// "a is transposed", for each tensor whose placement `unusual` describes.
+std::string placements_text(const Case& test,
+                            const std::function<std::string(const Placement&)>& unusual) {
+  std::vector<std::string> parts;
+  for (size_t i = 0; i <= test.inputs.size(); ++i) {
+    const bool output = i == test.inputs.size();
+    const std::string text = unusual(output ? test.output : test.inputs[i].placement);
+    if (!text.empty()) {
+      parts.push_back(
+          fmt::format("{} is {}", output ? "the output" : test.op->input_name(i), text));
+    }
+  }
+  return join(parts, " and ");
+}
+
+void examine_placement(Lab& lab, Investigation& found) {
+  const Case& test = found.subject;
+  const bool in_place = is_needed(lab, found, out_of_place);
+  // One by one first, so that the evidence names only the inputs that matter.
+  for (size_t i = 0; i < test.inputs.size() && i < 4; ++i) {
+    is_needed(lab, found, [i](const Case& some) { return plainly_placed(some, i); });
+  }
+  if (is_needed(lab, found, made_dense)) {
+    const std::string which = placements_text(test, [](const Placement& placement) {
+      return std::string(placement.arrangement == Arrangement::kDense
+                             ? ""
+                             : kArrangementNames[placement.arrangement]);
+    });
+    add_cause(
+        found,
+        {Symptom::kStrided, "only when strided: an operand is taken to be contiguous",
+         fmt::format("it fails where {}, and passes on a dense copy", which),
+         fmt::format(R"(supports {{ op: "{}" dense_only: true reason: "..." }})", test.op->name)},
+        made_dense);
+  }
+  if (in_place) {
+    add_cause(found, {Symptom::kInPlace, "only in place", "it passes with an output of its own"},
+              out_of_place);
+  }
+  if (is_needed(lab, found, aligned)) {
+    const std::string which = placements_text(test, [](const Placement& placement) {
+      return placement.offset == 0
+                 ? ""
+                 : fmt::format("at element {} past an aligned address", placement.offset);
+    });
+    add_cause(found,
+              {Symptom::kMisaligned, "only when misaligned",
+               fmt::format("it fails where {}, and passes when aligned", which)},
+              aligned);
+  }
+  if (is_needed(lab, found, without_broadcast)) {
+    add_cause(found,
+              {Symptom::kBroadcast, "only when an operand is broadcast",
+               "it passes with the operands expanded to their full shapes"},
+              [seed = lab.seed()](const Case& other) {
+                return without_broadcast(with_stored_data(other, seed));
+              });
+  }
+}
+
+std::string data_text(const Case& test) {
+  std::vector<std::string> parts;
+  for (size_t i = 0; i < test.inputs.size(); ++i) {
+    const CaseInput& input = test.inputs[i];
+    if (!input.pattern || !input.stored.present()) continue;
+    std::vector<double> values = input.stored.load().to_doubles();
+    std::erase_if(values, [](double x) { return std::isnan(x); });
+    if (values.empty()) continue;
+    const auto [least, greatest] = std::ranges::minmax(values);
+    parts.push_back(
+        least == greatest
+            ? fmt::format("{} is {:.6g} throughout", test.op->input_name(i), least)
+            : fmt::format("{} lies in [{:.6g}, {:.6g}]", test.op->input_name(i), least, greatest));
+  }
+  return join(parts, " and ");
+}
+
+void examine_values(Lab& lab, Investigation& found) {
+  if (!is_needed(lab, found, with_usual_data)) return;
+  for (const ValueClass& kind : value_classes()) {
+    if (!is_needed(lab, found, [&](const Case& test) { return without_values(test, kind); })) {
+      continue;
+    }
+    // One mistake usually spoils NaN and infinity alike, or both zeros and subnormals.
+    const auto cure = [seed = lab.seed(), symptom = kind.symptom](const Case& other) {
+      const auto is_finite = [](Symptom s) {
+        return s != Symptom::kNan && s != Symptom::kInfinity;
+      };
+      Edited cured;
+      for (const ValueClass& akin : value_classes()) {
+        if (is_finite(akin.symptom) != is_finite(symptom)) continue;
+        if (Edited next = without_values(cured ? *cured : with_stored_data(other, seed), akin)) {
+          cured = std::move(next);
+        }
+      }
+      return cured;
+    };
+    add_cause(found,
+              {kind.symptom, fmt::format("only with {}", kind.name),
+               "it passes with ordinary numbers in those places"},
+              cure);
+    return;
+  }
+  const std::string& label = found.subject.label;
+  add_cause(
+      found,
+      {Symptom::kData, fmt::format("only on some data{}", label.empty() ? "" : ": " + label),
+       fmt::format("it fails where {}, and passes on ordinary data", data_text(found.subject))},
+      with_usual_data);
+}
+
+void examine_attributes(Lab& lab, Investigation& found, const Case& plain) {
+  for (const auto& [name, value] : AttributeTexts(found.subject.attributes)) {
+    if (name == "shape" || name == "dtype") continue;
+    const auto edit = [name = name, plain](const Case& test) {
+      return with_plain_attribute(test, name, plain);
+    };
+    if (!is_needed(lab, found, edit)) continue;
+    const auto usual = plain.attributes.find(name);
+    add_cause(found,
+              {Symptom::kAttribute, fmt::format("only with some values of {}", name),
+               fmt::format("it fails with {}={}, and passes with {}", name, value,
+                           usual == plain.attributes.end() ? "the default" : usual->second)},
+              edit);
+  }
+}
+
+void examine_optional_inputs(Lab& lab, Investigation& found) {
+  for (size_t i = 0; i < found.subject.inputs.size(); ++i) {
+    const auto edit = [i](const Case& test) { return without_input(test, i); };
+    if (!is_needed(lab, found, edit)) continue;
+    add_cause(found,
+              {Symptom::kAttribute,
+               fmt::format("only with the input {}", found.subject.op->input_name(i)),
+               "it passes with that left out"},
+              edit);
+  }
+}
+
+}  // namespace
+
+void add_cause(Investigation& found, Finding finding, Edit cure) {
+  if (!found.cure || found.findings.empty() || finding.symptom < found.findings.front().symptom) {
+    found.cure = std::move(cure);
+  }
+  add_findings(found.findings, {std::move(finding)});
+}
+
+Investigation investigate(Lab& lab, const Case& failed, const Findings& seen, const Case& plain,
+                          const std::vector<const Case*>* earlier) {
+  Investigation found{with_stored_data(failed, lab.seed())};
+  Findings shown = seen;
+  if (examine_state(lab, found, earlier)) {
+    examine_placement(lab, found);
+    examine_values(lab, found);
+    examine_attributes(lab, found, plain);
+    examine_optional_inputs(lab, found);
+    examine_shape(lab, found);
+    // The plainer case shows the pattern more clearly.
+    if (const Lab::Run run = lab.run(found.subject, {lab.poison, 1, true});
+        run.answer == Lab::Answer::kFails) {
+      shown = findings_of(run.result);
+    }
+  } else if (!found.before.empty()) {
+    shown.clear();
+  }
+  const auto drop = [&](Findings& from, Symptom symptom) {
+    std::erase_if(from, [&](const Finding& finding) { return finding.symptom == symptom; });
+  };
+  // A kernel that matches our stream in the plainest case does not just have another.
+  if (has_symptom(shown, Symptom::kOtherStream) && lab.passes(plain)) {
+    drop(shown, Symptom::kOtherStream);
+  }
+  // Where the data or the size is the cause, the place of the errors follows from it.
+  for (const Symptom cause : {Symptom::kNan, Symptom::kInfinity, Symptom::kSubnormal,
+                              Symptom::kZero, Symptom::kData, Symptom::kSize}) {
+    if (!has_symptom(found.findings, cause)) continue;
+    for (const Symptom place : {Symptom::kLastTile, Symptom::kOneCore, Symptom::kTileEdge}) {
+      drop(shown, place);
+    }
+  }
+  if (has_symptom(found.findings, Symptom::kOldOutput)) drop(shown, Symptom::kNeverWritten);
+  if (has_symptom(shown, Symptom::kInterval)) drop(found.findings, Symptom::kData);
+  // A device rule's words say more than the experiment's.
+  for (const Finding& finding : shown) {
+    if (!finding.remedy.empty()) drop(found.findings, finding.symptom);
+  }
+  add_findings(found.findings, shown);
+  return found;
+}
+
+}  // namespace optest

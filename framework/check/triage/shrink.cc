@@ -1,0 +1,95 @@
+#include "optest/check/triage/shrink.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "optest/check/edits.h"
+
+namespace optest {
+namespace {
+
+class Shrinker {
+ public:
+  Shrinker(Lab& lab, Case failing) : lab_(lab), best_(std::move(failing)) {}
+
+  Case run() && {
+    const Lab::Run first = lab_.run(best_, {lab_.poison});
+    if (first.answer != Lab::Answer::kFails) return std::move(best_);
+    manner_ = manner_of(first.result);
+    // Equal extents are cut together, as operands must agree, and then one axis at a time.
+    while (cut_an_axis(std::nullopt) || cut_an_axis(-1) || cut_an_axis(-2) || cut_an_axis(-3)) {
+    }
+    simplify_values();
+    return std::move(best_);
+  }
+
+ private:
+  bool adopt(const Edited& candidate) {
+    if (!candidate) return false;
+    const Lab::Run run = lab_.run(*candidate, {lab_.poison});
+    if (run.answer != Lab::Answer::kFails || manner_of(run.result) != manner_) return false;
+    best_ = with_stored_data(*candidate, lab_.seed());
+    return true;
+  }
+
+  bool is_shared(int64_t extent) const {
+    return std::ranges::any_of(best_.inputs, [&](const CaseInput& input) {
+      return input.spec && std::ranges::count(input.spec->shape, extent) > 1;
+    });
+  }
+
+  // Tries to keep one element at either end, and then ever more.
+  bool cut_an_axis(std::optional<int64_t> axis) {
+    Dims extents = extents_of(best_);
+    std::ranges::sort(extents, std::greater<>());
+    for (const int64_t extent : extents) {
+      if (axis && !is_shared(extent)) continue;
+      Dims lengths = {1};
+      for (int64_t cut = extent / 2; cut >= 1; cut /= 2) lengths.push_back(extent - cut);
+      for (const int64_t length : lengths) {
+        if (length >= extent || !lab_.has_time()) continue;
+        for (const int64_t first : {int64_t{0}, extent - length}) {
+          const Edited smaller = resized(best_, extent, length, first, axis);
+          const bool changed = smaller && (smaller->input_specs() != best_.input_specs() ||
+                                           smaller->attributes != best_.attributes);
+          if (changed && adopt(smaller)) return true;
+        }
+      }
+    }
+    return false;
+  }
+
+  // Runs of elements become 0 or 1 where that changes nothing, so that the rest stand out.
+  void simplify_values() {
+    constexpr int64_t kMostReadable = 256;
+    for (size_t input = 0; input < best_.inputs.size(); ++input) {
+      const Tensor& tensor = best_.inputs[input].stored.tensor;
+      const int64_t size = tensor.present() && tensor.size() <= kMostReadable ? tensor.size() : 0;
+      simplify_run(input, 0, size);
+    }
+  }
+
+  void simplify_run(size_t input, int64_t first, int64_t count) {
+    if (count == 0 || !lab_.has_time()) return;
+    for (const double simple : {1.0, 0.0}) {
+      Case candidate = best_;
+      Tensor& tensor = candidate.inputs[input].stored.tensor;
+      tensor = tensor.clone();
+      tensor.write(first, std::vector<double>(count, simple));
+      if (adopt(candidate)) return;
+    }
+    if (count == 1 || best_.inputs[input].stored.tensor.size() > 16 * count) return;
+    simplify_run(input, first, count / 2);
+    simplify_run(input, first + count / 2, count - count / 2);
+  }
+
+  Lab& lab_;
+  Case best_;
+  std::string manner_;
+};
+
+}  // namespace
+
+Case shrink(Lab& lab, Case failing) { return Shrinker(lab, std::move(failing)).run(); }
+
+}  // namespace optest

@@ -1,0 +1,148 @@
+#include "optest/timing/timer.h"
+
+#include <omp.h>
+
+#include <cmath>
+
+#include "optest/base/quoting.h"
+#include "optest/base/text.h"
+#include "optest/report/gate/time_change.h"
+#include "optest/report/statistics.h"
+#include "optest/runner/conclusion.h"
+#include "optest/timing/host_peaks.h"
+#include "optest/timing/sampler.h"
+#include "optest/runner/staged_call.h"
+#include "optest/suite/guarded.h"
+
+namespace optest {
+namespace {
+
+constexpr uint32_t kProcessesToConfirm = 3;
+// With so many the gate is red for certain, and restarting a framework takes seconds.
+constexpr int kEnoughConfirmed = 3;
+
+void leave_unpaired(const std::string& problem, pb::CaseResult& result) {
+  result.clear_against();
+  result.mutable_against()->set_problem(printable(first_line(problem)));
+}
+
+}  // namespace
+
+Timer::Timer(TimerOptions options, RunOptions judging, pb::Run& run)
+    : options_(std::move(options)), judging_(std::move(judging)), run_(run) {
+  judging_.repeats = 1;
+  if (!options_.peak_bytes_per_second && !options_.peak_operations_per_second) return;
+  pb::Peaks& peaks = *run.mutable_peaks();
+  peaks.set_bytes_per_second(options_.peak_bytes_per_second.value_or(0));
+  peaks.set_operations_per_second(options_.peak_operations_per_second.value_or(0));
+  peaks.set_source("given by flags");
+}
+
+void Timer::observe(const Trial& trial, pb::CaseResult& result) {
+  if (result.status() != pb::PASSED || trial.backend == nullptr) return;
+  Backend* against = options_.against;
+  if (const auto failure = against != nullptr ? failed_rerun(trial, *against) : std::nullopt) {
+    leave_unpaired(failure->message(), result);
+    against = nullptr;
+  }
+  time(trial, against, result);
+  if (against != nullptr) confirm(trial, *against, result);
+  if (result.status() != pb::PASSED) return;
+
+  // A kernel that keeps state may be right at first, and fast and wrong from then on.
+  if (const auto failure = failed_rerun(trial, *trial.backend)) {
+    *result.mutable_accuracy() = failure->accuracy();
+    *result.mutable_diagnosis() = failure->diagnosis();
+    fail(result, failure->failure(),
+         failure->message() + "\nthis was after it had been timed; the same inputs passed before");
+  }
+}
+
+// A process can be a quarter off, by where its code, data and threads lie, and no number of its
+// samples would show that. So a change must hold in fresh ones as well.
+void Timer::confirm(const Trial& trial, Backend& against, pb::CaseResult& result) {
+  const double margin_percent = options_.limits.of(result.op()).time_percent;
+  const double margin = std::log1p(margin_percent / 100);
+  const auto change = [&] {
+    if (result.against().samples().empty()) return 0.0;
+    return estimate_log_ratio(result.timing(), result.against()).value;
+  };
+  int& confirmed = change() > 0 ? confirmed_slower_ : confirmed_faster_;
+  if (confirmed >= kEnoughConfirmed) return;
+  while (std::abs(change()) > margin && result.timing().processes() < kProcessesToConfirm) {
+    trial.backend->restart();
+    against.restart();
+    time(trial, &against, result);
+  }
+  if (result.against().samples().empty()) return;
+  const std::optional<GateChange> found =
+      paired_time_change(result.against(), result.timing(), margin_percent, run_.plan().cases());
+  if (found && found->kind != GateChange::Kind::kInconclusive) ++confirmed;
+}
+
+// Adds to the samples that there are.
+void Timer::time(const Trial& trial, Backend* against, pb::CaseResult& result) {
+  // A fresh one, as in place the trial's own run has spoilt its input.
+  StagedCall staged(trial.test, trial.call, *trial.backend, StagedCall::Output::kAsTheCaseSays,
+                    kPoisons[0]);
+  const Request& request = staged.request();
+  // Our own threads would spin for a while yet, on the cores that the kernel needs.
+  omp_pause_resource_all(omp_pause_soft);
+  size_t in_hand = 0;
+  try {
+    const std::unique_ptr<Stopwatch> ours = trial.backend->stopwatch(request);
+    std::vector<Contender> contenders = {{*ours, *result.mutable_timing()}};
+    in_hand = 1;
+    const std::unique_ptr<Stopwatch> theirs =
+        against != nullptr ? against->stopwatch(request) : nullptr;
+    if (theirs) contenders.push_back({*theirs, *result.mutable_against()});
+    take_samples(contenders, options_.cap_seconds, in_hand);
+    for (const auto& [stopwatch, timing] : contenders) {
+      add_rates(result.work(), stopwatch.runs_on_host(), timing);
+    }
+  } catch (const TimingFailure& failure) {
+    if (in_hand > 0) {
+      leave_unpaired(failure.what(), result);
+      result.clear_timing();
+      time(trial, nullptr, result);
+      return;
+    }
+    result.clear_against();
+    fail(result, pb::NO_OUTPUT,
+         fmt::format("{}\nthis was while it was being timed; the same inputs passed before",
+                     failure.what()));
+  }
+}
+
+std::optional<pb::CaseResult> Timer::failed_rerun(const Trial& trial, Backend& backend) const {
+  pb::CaseResult result = run_case(trial.test, backend, judging_);
+  return result.status() == pb::PASSED ? std::nullopt : std::optional(std::move(result));
+}
+
+void Timer::add_rates(const pb::Work& work, bool on_host, pb::Timing& timing) {
+  timing.set_bytes_per_second(work.bytes() / timing.median_seconds());
+  timing.set_operations_per_second(work.operations() / timing.median_seconds());
+  if (on_host) {
+    pb::Peaks& peaks = *run_.mutable_peaks();
+    if (peaks.bytes_per_second() == 0 || peaks.operations_per_second() == 0) {
+      peaks.set_source(peaks.source().empty() ? "measured on the host"
+                                              : "one given by a flag, one measured on the host");
+    }
+    if (peaks.bytes_per_second() == 0) peaks.set_bytes_per_second(measure_bytes_per_second());
+    if (peaks.operations_per_second() == 0) {
+      peaks.set_operations_per_second(measure_operations_per_second());
+    }
+  }
+  // The host's peaks say nothing of a device.
+  const double bytes =
+      on_host ? run_.peaks().bytes_per_second() : options_.peak_bytes_per_second.value_or(0);
+  const double operations = on_host ? run_.peaks().operations_per_second()
+                                    : options_.peak_operations_per_second.value_or(0);
+  if (bytes > 0) timing.set_io_efficiency(timing.bytes_per_second() / bytes);
+  if (operations > 0) timing.set_compute_efficiency(timing.operations_per_second() / operations);
+  if (bytes > 0 && operations > 0) {
+    timing.set_bottleneck(timing.io_efficiency() >= timing.compute_efficiency() ? "io" : "compute");
+  }
+}
+
+}  // namespace optest
