@@ -68,7 +68,8 @@ TEST(Kernels, GiveTheSameBitsAndCyclesForAnyThreadsAndVectorWidth) {
       Call call{checked_signature(test)};
       call.inputs = make_inputs(test, call.signature, 0);
       const Tensor output = Tensor::empty(call.output().dtype, call.output().shape);
-      const Outcome outcome = backend.run({.call = call, .output = output, .tiling = test.tiling});
+      const KernelRun outcome =
+          backend.run({.call = call, .output = output, .tiling = test.tiling});
       prints.push_back(fmt::format("{} {} {}", test.name,
                                    outcome.modelled.value_or(ModelledRun{}).cycles,
                                    stable_hash(pack(output.window(valid_box(call.signature))))));

@@ -36,7 +36,8 @@ struct ModelledRun {
   std::vector<npu::TraceSpan> trace;
 };
 
-struct Outcome {
+// How one run of a kernel ended. Whether its output is right is for the judge to say.
+struct KernelRun {
   enum class Status : uint8_t {
     kRan,
     kRaised,  // it reported an error, which is the right answer to an illegal call
@@ -55,6 +56,7 @@ struct Outcome {
   std::optional<ModelledRun> modelled;
   std::optional<double> device_seconds;
 };
+using Outcome = KernelRun;  // its first released name
 
 // A kernel crashed, hung or raised an error while it was being timed.
 class TimingFailure : public std::runtime_error {
@@ -100,7 +102,7 @@ class Backend {
   // For a tensor that `run` is to get, so that the backend need not copy it.
   virtual std::shared_ptr<Storage> allocate(int64_t bytes) { return Storage::allocate(bytes); }
   // Throws Unsupported to skip the case, and Error where the fault is not the kernel's.
-  virtual Outcome run(const Request& request) = 0;
+  virtual KernelRun run(const Request& request) = 0;
 
   // The chip, for a backend that models one. Its cycles then stand in for time.
   virtual const npu::Chip* modelled_chip() const { return nullptr; }

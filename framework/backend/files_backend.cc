@@ -14,13 +14,13 @@ FilesBackend::FilesBackend(Path root) : root_(std::move(root)) {
   }
 }
 
-Outcome FilesBackend::run(const Request& request) {
+KernelRun FilesBackend::run(const Request& request) {
   if (request.illegal) throw Unsupported("a file can't show that a call was refused");
   const ExchangeFolder folder(root_, request.case_name);
   const auto failed = [](std::string message) {
-    return Outcome{.status = Outcome::Status::kFailed,
-                   .message = std::move(message),
-                   .wrote_output_itself = false};
+    return KernelRun{.status = KernelRun::Status::kFailed,
+                     .message = std::move(message),
+                     .wrote_output_itself = false};
   };
   const std::optional<Path> path = folder.find_output();
   if (!path) {

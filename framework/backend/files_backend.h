@@ -15,7 +15,7 @@ class FilesBackend : public Backend {
 
   std::string name() const override { return "files:" + root_.string(); }
   int usual_repeats() const override { return 1; }
-  Outcome run(const Request& request) override;
+  KernelRun run(const Request& request) override;
 
  private:
   Path root_;

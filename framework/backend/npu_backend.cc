@@ -38,19 +38,19 @@ void NpuBackend::launch(npu::Device& device, const Request& request) const {
   if (launch.fractal_output) from_fractals(stored, request.output);
 }
 
-Outcome NpuBackend::run(const Request& request) {
+KernelRun NpuBackend::run(const Request& request) {
   npu::Device device(chip_.chip, tracing_);
-  Outcome outcome{.checks = {"npu_model"}};
+  KernelRun outcome{.checks = {"npu_model"}};
   try {
     launch(device, request);
     outcome.modelled = {&chip_.chip, device.modelled_cycles(), device.cores_used(), device.trace()};
   } catch (const npu::TilingError& error) {
     throw Refusal(Cause::kTile, "{}", error.what());
   } catch (const npu::Fault& fault) {
-    outcome.status = Outcome::Status::kFailed;
+    outcome.status = KernelRun::Status::kFailed;
     outcome.message = fault.what();
   } catch (const std::logic_error& bug) {
-    outcome.status = Outcome::Status::kFailed;
+    outcome.status = KernelRun::Status::kFailed;
     outcome.message = fmt::format("the kernel threw: {}", bug.what());
   }
   return outcome;

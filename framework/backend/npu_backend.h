@@ -18,7 +18,7 @@ class NpuBackend : public Backend {
   Contract contract() const override { return chip_.contract; }
   bool is_foreign() const override { return false; }
   int usual_repeats() const override { return 1; }
-  Outcome run(const Request& request) override;
+  KernelRun run(const Request& request) override;
   const npu::Chip* modelled_chip() const override { return &chip_.chip; }
   bool is_reentrant() const override { return true; }
 

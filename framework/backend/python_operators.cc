@@ -29,9 +29,9 @@ void compute(Session& session, const char* task, const Call& call,
   Json message = session.describe(call);
   message["task"] = task;
   for (const auto& [name, tensor] : results) message[name] = session.share(tensor);
-  const Answer answer = session.ask(std::move(message));
-  if (answer.status != "ok") {
-    throw Error("the {} of {} failed: {}", task, call.signature.op->name, answer.text());
+  const WorkerReply reply = session.ask(std::move(message));
+  if (reply.status != "ok") {
+    throw Error("the {} of {} failed: {}", task, call.signature.op->name, reply.text());
   }
   for (const auto& [name, tensor] : results) session.tensors().fetch(*tensor.storage());
 }
@@ -57,12 +57,12 @@ Operator operator_from(const Json& entry, const std::shared_ptr<Session>& sessio
           [session](const Signature& signature) {
             Json message = describe_signature(signature);
             message["task"] = "shape";
-            const Answer answer = session->ask(std::move(message));
-            if (answer.status == "raised") throw Refusal(Cause::kShape, "{}", answer.message);
-            if (answer.status != "ok") {
-              throw Error("the reference of {} failed: {}", signature.op->name, answer.text());
+            const WorkerReply reply = session->ask(std::move(message));
+            if (reply.status == "raised") throw Refusal(Cause::kShape, "{}", reply.message);
+            if (reply.status != "ok") {
+              throw Error("the reference of {} failed: {}", signature.op->name, reply.text());
             }
-            return TensorSpec{signature.data_type(), answer.body.at("shape").get<Dims>()};
+            return TensorSpec{signature.data_type(), reply.body.at("shape").get<Dims>()};
           },
       .reference =
           [session](const Call& call, const Contract&) {

@@ -65,12 +65,12 @@ std::string to_line(const Json& message) {
 
 }  // namespace
 
-std::string Answer::text() const {
+std::string WorkerReply::text() const {
   if (trim(printed).empty()) return message;
   return fmt::format("{}{}it printed:\n{}", message, message.empty() ? "" : "\n", trim(printed));
 }
 
-std::optional<Answer> parse_reply(std::string_view bytes) {
+std::optional<WorkerReply> parse_reply(std::string_view bytes) {
   // Copying or comparing JSON recurses, so a deep reply would overflow the stack.
   constexpr int kMaxDepth = 16;
   bool shallow = true;
@@ -84,7 +84,7 @@ std::optional<Answer> parse_reply(std::string_view bytes) {
     return body.contains(key) && body[key].is_string() ? body[key].get<std::string>() : "";
   };
   if (text("status").empty()) return std::nullopt;
-  return Answer{text("status"), text("message"), "", std::move(body)};
+  return WorkerReply{text("status"), text("message"), "", std::move(body)};
 }
 
 Json describe_signature(const Signature& signature) {
@@ -115,7 +115,7 @@ Session::Session(std::vector<std::string> command, const Json& greeting, double 
 
 void Session::start() {
   worker_ = std::make_unique<Worker>(command_, tensors_.arena().descriptor());
-  const Answer answer = exchange(greeting_, std::max(timeout_seconds_, kLeastStartSeconds));
+  const WorkerReply answer = exchange(greeting_, std::max(timeout_seconds_, kLeastStartSeconds));
   if (answer.status != "ok") {
     worker_.reset();
     throw Error(
@@ -126,9 +126,9 @@ void Session::start() {
   welcome_ = answer.body;
 }
 
-Answer Session::exchange(const std::string& line, double timeout_seconds) {
+WorkerReply Session::exchange(const std::string& line, double timeout_seconds) {
   const Worker::Reply reply = worker_->exchange(line, timeout_seconds);
-  if (std::optional<Answer> answer = parse_reply(reply.line.value_or(""))) {
+  if (std::optional<WorkerReply> answer = parse_reply(reply.line.value_or(""))) {
     answer->printed = reply.printed;
     return std::move(*answer);
   }
@@ -153,7 +153,7 @@ Json Session::share(const Tensor& tensor) {
   return tensor_json(tensor, tensors_.share(*tensor.storage()));
 }
 
-Answer Session::ask(Json message) {
+WorkerReply Session::ask(Json message) {
   if (!worker_) start();
   message["arena_bytes"] = tensors_.arena().size();
   return exchange(to_line(message), timeout_seconds_);

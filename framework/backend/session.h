@@ -29,7 +29,7 @@ namespace optest {
 
 using Json = nlohmann::json;
 
-struct Answer {
+struct WorkerReply {
   std::string status;  // or, where there was no reply, "crashed" or "hung"
   std::string message;
   std::string printed;
@@ -42,7 +42,7 @@ struct Answer {
 };
 
 // Nothing if the bytes, which may be any, are no reply.
-std::optional<Answer> parse_reply(std::string_view bytes);
+std::optional<WorkerReply> parse_reply(std::string_view bytes);
 
 class Session {
  public:
@@ -59,7 +59,7 @@ class Session {
 
   Json share(const Tensor& tensor);
   // Starts another worker first, if the last one is gone.
-  Answer ask(Json message);
+  WorkerReply ask(Json message);
   void stop() {
     tensors_.clear();
     tensors_.arena().release_unused();
@@ -71,7 +71,7 @@ class Session {
 
  private:
   void start();
-  Answer exchange(const std::string& line, double timeout_seconds);
+  WorkerReply exchange(const std::string& line, double timeout_seconds);
 
   std::vector<std::string> command_;
   std::string greeting_;

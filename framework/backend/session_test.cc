@@ -6,8 +6,8 @@ namespace optest {
 namespace {
 
 TEST(WorkerReply, NeedsAnObjectWithAStatus) {
-  const Answer answer =
-      parse_reply(R"({"status": "ok", "message": 3, "wrote_output": true})").value_or(Answer{});
+  const WorkerReply answer = parse_reply(R"({"status": "ok", "message": 3, "wrote_output": true})")
+                                 .value_or(WorkerReply{});
   EXPECT_EQ(answer.status, "ok");
   EXPECT_EQ(answer.message, "");
   EXPECT_TRUE(answer.says("wrote_output"));

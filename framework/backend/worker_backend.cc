@@ -25,8 +25,8 @@ Json describe_request(Session& session, const Request& request) {
   return message;
 }
 
-Outcome::Status failure_named(const std::string& status) {
-  using enum Outcome::Status;
+KernelRun::Status failure_named(const std::string& status) {
+  using enum KernelRun::Status;
   if (status == "raised") return kRaised;
   if (status == "crashed") return kCrashed;
   if (status == "stray") return kStrayWrite;
@@ -38,9 +38,9 @@ class WorkerStopwatch : public Stopwatch {
   WorkerStopwatch(Session& session, const Request& request) : session_(session) {
     Json message = describe_request(session, request);
     message["keep"] = true;
-    const Answer answer = ask(std::move(message));
-    device_clock_ = answer.says("device_clock");
-    on_host_ = !device_clock_ && !answer.says("off_host");
+    const WorkerReply reply = ask(std::move(message));
+    device_clock_ = reply.says("device_clock");
+    on_host_ = !device_clock_ && !reply.says("off_host");
   }
   WorkerStopwatch(const WorkerStopwatch&) = delete;
   WorkerStopwatch& operator=(const WorkerStopwatch&) = delete;
@@ -51,9 +51,9 @@ class WorkerStopwatch : public Stopwatch {
 
   std::vector<double> burst(int calls, int core) override {
     session_.hold(false);
-    const Answer answer = ask({{"again", calls}, {"core", core}});
+    const WorkerReply reply = ask({{"again", calls}, {"core", core}});
     std::vector<double> seconds;
-    for (const Json& entry : answer.body.value("times", Json::array())) {
+    for (const Json& entry : reply.body.value("times", Json::array())) {
       if (entry.is_number() && entry >= 0) seconds.push_back(entry.get<double>());
     }
     if (std::ssize(seconds) != calls) throw TimingFailure("a call gave no time, as others had");
@@ -61,12 +61,12 @@ class WorkerStopwatch : public Stopwatch {
   }
 
  private:
-  Answer ask(Json message) {
-    Answer answer = session_.ask(std::move(message));
-    if (answer.status != "ok") throw TimingFailure(answer.text());
+  WorkerReply ask(Json message) {
+    WorkerReply reply = session_.ask(std::move(message));
+    if (reply.status != "ok") throw TimingFailure(reply.text());
     // A thread pool spins on after a call, and would take a core from whatever is timed next.
     session_.hold(true);
-    return answer;
+    return reply;
   }
 
   Session& session_;
@@ -80,36 +80,36 @@ bool WorkerBackend::offers(const Signature& signature, bool in_place) {
   Json message = describe_signature(signature);
   message["query"] = true;
   message["in_place"] = in_place;
-  const Answer answer = session_->ask(std::move(message));
-  if (answer.status == "invalid") throw Error("{}", answer.message);
-  return answer.status != "unsupported";
+  const WorkerReply reply = session_->ask(std::move(message));
+  if (reply.status == "invalid") throw Error("{}", reply.message);
+  return reply.status != "unsupported";
 }
 
 std::vector<std::string> WorkerBackend::doubts() const {
   return near_misses(session_->welcome().value("functions", Json::object()));
 }
 
-Outcome WorkerBackend::run(const Request& request) {
+KernelRun WorkerBackend::run(const Request& request) {
   const Call& call = request.call;
-  const Answer answer = session_->ask(describe_request(*session_, request));
-  if (answer.status == "unsupported") throw Unsupported("{}", answer.message);
-  if (answer.status == "invalid") throw Error("{}", answer.message);
+  const WorkerReply reply = session_->ask(describe_request(*session_, request));
+  if (reply.status == "unsupported") throw Unsupported("{}", reply.message);
+  if (reply.status == "invalid") throw Error("{}", reply.message);
 
-  Outcome outcome{.message = answer.text(), .checks = {"isolation", "inputs_unchanged"}};
-  outcome.wrote_output_itself = answer.says("wrote_output");
-  if (answer.says("had_workspace")) outcome.checks.emplace_back("poisoned_workspace");
-  if (answer.status != "ok") {
-    outcome.status = failure_named(answer.status);
+  KernelRun outcome{.message = reply.text(), .checks = {"isolation", "inputs_unchanged"}};
+  outcome.wrote_output_itself = reply.says("wrote_output");
+  if (reply.says("had_workspace")) outcome.checks.emplace_back("poisoned_workspace");
+  if (reply.status != "ok") {
+    outcome.status = failure_named(reply.status);
     return outcome;
   }
-  if (answer.body.contains("seconds") && answer.body["seconds"].is_number()) {
-    outcome.device_seconds = answer.body["seconds"].get<double>();
+  if (reply.body.contains("seconds") && reply.body["seconds"].is_number()) {
+    outcome.device_seconds = reply.body["seconds"].get<double>();
   }
   for (size_t i = 0; i < call.inputs.size(); ++i) {
     const Tensor& input = call.inputs[i];
     if (input.present() && input.storage() != request.output.storage() &&
         session_->tensors().was_changed(*input.storage())) {
-      outcome.status = Outcome::Status::kChangedInput;
+      outcome.status = KernelRun::Status::kChangedInput;
       outcome.message = fmt::format("the kernel changed its input {}, or the bytes around it\n{}",
                                     call.signature.op->input_name(i), outcome.message);
     }

@@ -26,7 +26,7 @@ class WorkerBackend : public Backend {
   std::shared_ptr<Storage> allocate(int64_t bytes) override {
     return session_->tensors().allocate(bytes);
   }
-  Outcome run(const Request& request) override;
+  KernelRun run(const Request& request) override;
   std::string kernel_file() const override { return file_; }
   bool can_be_timed() const override { return true; }
   std::unique_ptr<Stopwatch> stopwatch(const Request& request) override;

@@ -55,7 +55,7 @@ int run_batch(Batch batch) {
               *report.mutable_run());
   if (batch.timing) {
     observed.observers.emplace_back(
-        [&](const Trial& trial, pb::CaseResult& result) { timer.observe(trial, result); });
+        [&](const JudgedCall& judged, pb::CaseResult& result) { timer.observe(judged, result); });
   }
   Trace trace;
   if (batch.trace_path) {

@@ -3,9 +3,9 @@
 #include <optional>
 #include <string>
 
+#include "optest/batch/console.h"
 #include "optest/report/gate/gate.h"
 #include "optest/report/journal.h"
-#include "optest/batch/console.h"
 
 // Internal: how a command that has results ends.
 

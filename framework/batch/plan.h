@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "optest/runner/case_runner.h"
 #include "optest/batch/shard.h"
+#include "optest/runner/case_runner.h"
 #include "report.pb.h"
 
 // A report as it stands before its run: what is to be run, and what has been already.

@@ -7,10 +7,10 @@
 
 #include "optest/backend/factory.h"
 #include "optest/base/parallel.h"
-#include "optest/report/merge.h"
-#include "optest/plots/error_plots.h"
 #include "optest/batch/plan.h"
 #include "optest/batch/suite_runner.h"
+#include "optest/plots/error_plots.h"
+#include "optest/report/merge.h"
 #include "optest/testing/expect.h"
 
 namespace optest::testing {

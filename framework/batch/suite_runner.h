@@ -4,9 +4,9 @@
 #include <functional>
 #include <string>
 
+#include "optest/batch/console.h"
 #include "optest/report/journal.h"
 #include "optest/runner/case_runner.h"
-#include "optest/batch/console.h"
 
 namespace optest {
 

@@ -6,8 +6,8 @@
 
 #include "contract.pb.h"
 #include "optest/base/names.h"
-#include "optest/op/registry.h"
 #include "optest/io/text/text_format.h"
+#include "optest/op/registry.h"
 
 namespace optest {
 namespace {

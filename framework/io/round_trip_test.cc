@@ -46,7 +46,7 @@ TEST(TensorFiles, EveryFormatRoundTripsEveryTypeShapeAndLayout) {
   const Scratch scratch;
   uint64_t seed = 0;
   for (const DType dtype : all_types()) {
-    for (int trial = 0; trial < 12; ++trial) {
+    for (int judged = 0; judged < 12; ++judged) {
       const Tensor tensor = random_tensor(dtype, ++seed);
       const auto named = [&](const std::string& text) {
         return TensorFile::parse(text, scratch / "");

@@ -18,22 +18,22 @@ TEST(CleanScan, AgreesWithTheFullScan) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
   int accepted = 0;
   int refused = 0;
-  for (uint64_t trial = 0; trial < 3000; ++trial) {
-    const DType dtype = float_types()[trial % 3];
-    const bool rounded = trial / 3 % 3 == 0;
+  for (uint64_t judged = 0; judged < 3000; ++judged) {
+    const DType dtype = float_types()[judged % 3];
+    const bool rounded = judged / 3 % 3 == 0;
     const Limit limit{.dtype = dtype,
                       .ulps = rounded ? 0.5 : 2,
                       .correctly_rounded = rounded,
-                      .signed_zero = trial % 2 == 0,
-                      .may_flush = trial % 5 != 0};
+                      .signed_zero = judged % 2 == 0,
+                      .may_flush = judged % 5 != 0};
     const Tensor drawn = Tensor::empty(DType::kFloat64, {kCount});
-    fill(drawn, Pattern::spread(1e-6, 1e3), trial, 0);
+    fill(drawn, Pattern::spread(1e-6, 1e3), judged, 0);
     std::vector<double> expected = drawn.to_doubles();
     const NumberFormat& format = format_of(dtype);
     const std::array odd = {1.0,       0.0,         -0.0, 0.7 * ulp_at(0, format), 1.5 * format.max,
                             kInfinity, std::nan("")};
-    const size_t at = trial % kCount;
-    expected[at] = odd[trial / 9 % odd.size()];
+    const size_t at = judged % kCount;
+    expected[at] = odd[judged / 9 % odd.size()];
     std::vector<double> got = expected;
     for (double& value : got) value = round_to(dtype, value);
     const std::array spoiled = {got[at],
@@ -43,9 +43,9 @@ TEST(CleanScan, AgreesWithTheFullScan) {
                                 got[at] + ulp_at(1, format),
                                 got[at] + 3 * ulp_at(1, format),
                                 std::nan("")};
-    got[at] = spoiled[trial / 63 % spoiled.size()];
-    const std::vector<double> slack(trial / 3 % 3 == 2 ? kCount : 0,
-                                    trial % 11 == 0 ? kInfinity : 1e-9);
+    got[at] = spoiled[judged / 63 % spoiled.size()];
+    const std::vector<double> slack(judged / 3 % 3 == 2 ? kCount : 0,
+                                    judged % 11 == 0 ? kInfinity : 1e-9);
 
     ScanState quick{.worst_share = 1};
     if (!scan_clean_block(limit, got, expected, slack, quick)) {
@@ -55,13 +55,13 @@ TEST(CleanScan, AgreesWithTheFullScan) {
     ++accepted;
     ScanState full{.worst_share = 1};
     std::array<int32_t, kCount> suspects{};
-    ASSERT_EQ(scan_block(limit, got, expected, slack, full, suspects.data()), 0) << trial;
-    ASSERT_EQ(quick.sums.count, full.sums.count) << trial;
+    ASSERT_EQ(scan_block(limit, got, expected, slack, full, suspects.data()), 0) << judged;
+    ASSERT_EQ(quick.sums.count, full.sums.count) << judged;
     for (const auto figure :
          {&ErrorSums::error, &ErrorSums::reference, &ErrorSums::squared_error,
           &ErrorSums::squared_reference, &ErrorSums::ulps, &ErrorSums::bias, &ErrorSums::max_error,
           &ErrorSums::max_relative, &ErrorSums::max_ulps}) {
-      ASSERT_DOUBLE_EQ(quick.sums.*figure, full.sums.*figure) << trial;
+      ASSERT_DOUBLE_EQ(quick.sums.*figure, full.sums.*figure) << judged;
     }
   }
   EXPECT_GT(accepted, 300);

@@ -73,14 +73,14 @@ Pattern parse_base(std::string_view text) {
   return pattern;
 }
 
-Plant parse_plant(std::string_view text) {
+PlantedValue parse_plant(std::string_view text) {
   const std::vector<std::string> parts = arguments_of(text);
   if (parts.empty()) throw Error("'{}' needs a value, and then where to put it", text);
   const auto index = [&](std::string_view digits) {
     constexpr int64_t kFarthest = int64_t{1} << 62;
     return std::clamp(parse_int(trim(digits)), -kFarthest, kFarthest);
   };
-  Plant plant{Number::parse(parts[0])};
+  PlantedValue plant{Number::parse(parts[0])};
   for (const std::string_view part : std::span(parts).subspan(1)) {
     const size_t colon = part.find(':');
     if (colon == std::string_view::npos) {
@@ -94,10 +94,10 @@ Plant parse_plant(std::string_view text) {
   return plant;
 }
 
-std::string plant_text(const Plant& plant) {
+std::string plant_text(const PlantedValue& plant) {
   std::string text = " put(" + plant.value.text();
-  for (const Plant::Span& span : plant.spans) {
-    text += span.end == Plant::Span(span.begin).end
+  for (const PlantedValue::Span& span : plant.spans) {
+    text += span.end == PlantedValue::Span(span.begin).end
                 ? fmt::format(",{}", span.begin)
                 : fmt::format(",{}:{}", span.begin == 0 ? "" : std::to_string(span.begin),
                               span.end ? std::to_string(*span.end) : "");
@@ -107,7 +107,7 @@ std::string plant_text(const Plant& plant) {
 
 }  // namespace
 
-Box Plant::box_in(const Dims& shape) const {
+Box PlantedValue::box_in(const Dims& shape) const {
   Box box = Box::whole(shape);
   for (size_t back = 1; back <= std::min(shape.size(), spans.size()); ++back) {
     const size_t axis = shape.size() - back;
@@ -142,7 +142,7 @@ std::vector<Number> edge_values(DType dtype) {
   return numbers;
 }
 
-Pattern Pattern::with(const std::vector<Plant>& more) const {
+Pattern Pattern::with(const std::vector<PlantedValue>& more) const {
   Pattern planted = *this;
   planted.plants.insert(planted.plants.end(), more.begin(), more.end());
   return planted;
@@ -166,12 +166,12 @@ std::string Pattern::text() const {
   for (const Number& argument : arguments) parts.push_back(argument.text());
   std::string text(kPatternNames[kind]);
   if (!parts.empty()) text += "(" + join(parts, ",") + ")";
-  for (const Plant& plant : plants) text += plant_text(plant);
+  for (const PlantedValue& plant : plants) text += plant_text(plant);
   return text;
 }
 
 void Pattern::check(DType dtype) const {
-  for (const Plant& plant : plants) require_fit(*this, plant.value, dtype);
+  for (const PlantedValue& plant : plants) require_fit(*this, plant.value, dtype);
   if (kind == Kind::kEvery && !arguments.empty()) {
     require_fit(*this, arguments[0], bits_type(dtype));
   }

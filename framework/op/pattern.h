@@ -12,7 +12,7 @@
 namespace optest {
 
 // One value, put over a part of a tensor.
-struct Plant {
+struct PlantedValue {
   // As in Python: negative bounds count from the end, and what lies outside is left out.
   struct Span {
     Span() = default;  // the whole axis
@@ -29,6 +29,7 @@ struct Plant {
 
   Box box_in(const Dims& shape) const;
 };
+using Plant = PlantedValue;  // its first released name
 
 // A recipe for a tensor's values. docs/case-files.md lists their spellings.
 struct Pattern {
@@ -49,7 +50,7 @@ struct Pattern {
 
   Kind kind = Kind::kNormal;
   std::vector<Number> arguments = {0, 1};
-  std::vector<Plant> plants;  // applied last, in order
+  std::vector<PlantedValue> plants;  // applied last, in order
 
   static Pattern uniform(Number low, Number high) { return {Kind::kUniform, {low, high}}; }
   static Pattern normal(double mean, double deviation) {
@@ -68,7 +69,7 @@ struct Pattern {
   // Normal for floats, and the whole range for integers.
   static Pattern ordinary(DType dtype) { return is_float(dtype) ? normal(0, 1) : bits(); }
 
-  Pattern with(const std::vector<Plant>& more) const;
+  Pattern with(const std::vector<PlantedValue>& more) const;
 
   // Reads "uniform(-4, 4)", "bits", "normal put(nan, 2, :8)" or a bare number. Throws Error.
   static Pattern parse(std::string_view text);

@@ -248,7 +248,7 @@ void fill(const Tensor& tensor, const Pattern& pattern, uint64_t seed, uint64_t 
       filler.fill_piece(first + done, std::min(kPiece, count - done));
     }
   });
-  for (const Plant& plant : pattern.plants) {
+  for (const PlantedValue& plant : pattern.plants) {
     fill(tensor.window(plant.box_in(tensor.shape())), Pattern::constant(plant.value), 0, 0);
   }
 }

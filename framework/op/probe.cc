@@ -93,7 +93,7 @@ void add_absence_factors(Probes& probes) {
 }
 
 void transpose_plants(Pattern& pattern) {
-  for (Plant& plant : pattern.plants) {
+  for (PlantedValue& plant : pattern.plants) {
     if (plant.spans.size() == 1) plant.spans.emplace(plant.spans.begin());
     std::ranges::reverse(plant.spans);
   }
@@ -110,7 +110,7 @@ std::vector<std::pair<std::string, double>> special_floats(DType dtype) {
           {"subnormal", 0.75 * power_of_two(format_of(dtype).min_exponent)}};
 }
 
-std::vector<Plant> at_the_ends(Number value) {
+std::vector<PlantedValue> at_the_ends(Number value) {
   return {{value, {0, 0}}, {value, {-1, -1}}, {value, {-3, -3}}, {value, {1, 64}}};
 }
 

@@ -40,9 +40,10 @@ struct Probe {
 
 // A change that can be made to many probes, such as setting an attribute. It leaves alone a probe
 // that it does not suit, and keeps the data valid.
-using Twist = std::function<void(Probe&)>;
-// Twists of which only one applies at a time.
-using Factor = std::vector<Twist>;
+using Variation = std::function<void(Probe&)>;
+using Twist = Variation;  // its first released name
+// Variations of which only one applies at a time.
+using Factor = std::vector<Variation>;
 
 // The probes of one operator and type, in the order in which they run. The first is the plainest
 // call there is. Their data must be valid; a probe whose shapes the operator refuses is dropped.
@@ -61,9 +62,9 @@ class Probes {
   const std::vector<Probe>& list() const { return list_; }
 
   // Many bugs need two or three things at once, so `check` also runs a few copies of each probe
-  // with the factors mixed in. Every twist that changes a shape makes more of them.
+  // with the factors mixed in. Every variation that changes a shape makes more of them.
   void add_factor(Factor factor) { factors_.push_back(std::move(factor)); }
-  // The factor whose twists each set one of these.
+  // The factor whose variations each set one of these.
   void add_factor(const std::vector<AttributeTexts>& variants);
   const std::vector<Factor>& factors() const { return factors_; }
 
@@ -96,7 +97,7 @@ void transpose_plants(Pattern& pattern);
 std::vector<std::pair<std::string, double>> special_floats(DType dtype);
 
 // `value` first, last, in the tail and at the start of a tile. Most rows stay clean.
-std::vector<Plant> at_the_ends(Number value);
+std::vector<PlantedValue> at_the_ends(Number value);
 
 // Around the integers at which narrower types run out of bits, and the ends of the range.
 Pattern near_integer_edges(DType dtype);

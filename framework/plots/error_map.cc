@@ -178,14 +178,14 @@ void record_tiling(const npu::Tiling& tiling, const Signature& signature, pb::Er
 
 }  // namespace
 
-void map_errors(const Trial& trial, const Reference& reference, const Tensor& golden,
+void map_errors(const JudgedCall& judged, const Reference& reference, const Tensor& golden,
                 pb::ErrorMap& map) {
-  const Dims& shape = trial.output.shape();
-  const Limit limit = limit_of(trial.call.signature, trial.contract);
+  const Dims& shape = judged.output.shape();
+  const Limit limit = limit_of(judged.call.signature, judged.contract);
   CellGrid whole(shape);
   std::mutex mutex;
   parallel_for(reference.parts, [&](int64_t part) {
-    MapSink sink(trial.output, golden, limit, reference.costly_second_look);
+    MapSink sink(judged.output, golden, limit, reference.costly_second_look);
     reference.evaluate(part, sink);
     const std::scoped_lock lock(mutex);
     std::ranges::transform(whole.levels, sink.grid.levels, whole.levels.begin(),
@@ -194,7 +194,7 @@ void map_errors(const Trial& trial, const Reference& reference, const Tensor& go
   map.mutable_shape()->Add(shape.begin(), shape.end());
   map.add_cell(int64_t{1} << whole.row_shift);
   map.add_cell(int64_t{1} << whole.column_shift);
-  record_tiling(trial.test.tiling, trial.call.signature, map);
+  record_tiling(judged.test.tiling, judged.call.signature, map);
   for (size_t first = 0; first < whole.levels.size(); first += whole.columns) {
     map.add_rows(reinterpret_cast<const char*>(&whole.levels[first]), whole.columns);
   }

@@ -16,24 +16,25 @@ constexpr int64_t kPartsForEachSampled = 8;
 
 }  // namespace
 
-void record_error_plots(const Trial& trial, pb::CaseResult& result) {
+void record_error_plots(const JudgedCall& judged, pb::CaseResult& result) {
   const pb::Accuracy& accuracy = result.accuracy();
-  const bool failed = result.status() == pb::FAILED && trial.test.explain &&
+  const bool failed = result.status() == pb::FAILED && judged.test.explain &&
                       accuracy.judged() > 0 &&
                       (accuracy.wrong() > 0 || accuracy.metrics().diff3_2() > 0);
-  const bool inexact = is_float(trial.output.dtype()) && accuracy.metrics().max_ulp() > 0;
+  const bool inexact = is_float(judged.output.dtype()) && accuracy.metrics().max_ulp() > 0;
   if (!failed && !inexact) return;
   const bool thorough =
       failed || result.work().bytes() + result.work().operations() <= kTriflingWork;
-  const Operator& op = *trial.call.signature.op;
+  const Operator& op = *judged.call.signature.op;
   // The reference of a Python operator is computed whole or not at all.
   if (!thorough && op.family == "python") return;
   // Numbers that are judged by their distribution have no reference to be off from.
-  if (op.law && trial.contract.random_by_distribution) return;
+  if (op.law && judged.contract.random_by_distribution) return;
 
-  const Reference reference = op.reference(trial.call, trial.contract);
-  const Tensor golden =
-      trial.test.expected_is_foreign ? Tensor() : load_expected(trial.test, trial.call.signature);
+  const Reference reference = op.reference(judged.call, judged.contract);
+  const Tensor golden = judged.test.expected_is_foreign
+                            ? Tensor()
+                            : load_expected(judged.test, judged.call.signature);
   SampleSize size = failed ? kSampleOfFailure : kSampleOfPass;
   if (!thorough) {
     size.parts =
@@ -41,9 +42,9 @@ void record_error_plots(const Trial& trial, pb::CaseResult& result) {
   }
   size.parts = std::min(size.parts, reference.parts);
   if (inexact && size.parts > 0) {
-    sample_errors(trial, reference, golden, size, *result.mutable_accuracy()->mutable_sample());
+    sample_errors(judged, reference, golden, size, *result.mutable_accuracy()->mutable_sample());
   }
-  if (failed) map_errors(trial, reference, golden, *result.mutable_accuracy()->mutable_map());
+  if (failed) map_errors(judged, reference, golden, *result.mutable_accuracy()->mutable_map());
 }
 
 }  // namespace optest

@@ -7,8 +7,8 @@
 
 namespace optest {
 
-// A TrialObserver: a sample of the errors of any inexact result, and a map of those of a failure.
-void record_error_plots(const Trial& trial, pb::CaseResult& result);
+// A CallObserver: a sample of the errors of any inexact result, and a map of those of a failure.
+void record_error_plots(const JudgedCall& judged, pb::CaseResult& result);
 
 // Internal from here on: its two halves. `golden`, if present, stands in for the reference's
 // values.
@@ -17,9 +17,9 @@ struct SampleSize {
   int64_t parts;  // of the reference
   int64_t elements;
 };
-void sample_errors(const Trial& trial, const Reference& reference, const Tensor& golden,
+void sample_errors(const JudgedCall& judged, const Reference& reference, const Tensor& golden,
                    SampleSize size, pb::ErrorSample& sample);
-void map_errors(const Trial& trial, const Reference& reference, const Tensor& golden,
+void map_errors(const JudgedCall& judged, const Reference& reference, const Tensor& golden,
                 pb::ErrorMap& map);
 
 }  // namespace optest

@@ -76,11 +76,11 @@ bool follows_first_input(const Call& call) {
 
 }  // namespace
 
-void sample_errors(const Trial& trial, const Reference& reference, const Tensor& golden,
+void sample_errors(const JudgedCall& judged, const Reference& reference, const Tensor& golden,
                    SampleSize size, pb::ErrorSample& sample) {
-  const bool by_input = follows_first_input(trial.call);
-  const int64_t shown = ceil_div(trial.output.size(), reference.parts) * size.parts;
-  SampleSink sink(trial.output, golden, by_input ? trial.call.inputs[0] : Tensor(),
+  const bool by_input = follows_first_input(judged.call);
+  const int64_t shown = ceil_div(judged.output.size(), reference.parts) * size.parts;
+  SampleSink sink(judged.output, golden, by_input ? judged.call.inputs[0] : Tensor(),
                   ceil_div(shown, size.elements));
   sink.points.reserve(std::min(shown, size.elements));
   for (int64_t i = 0; i < size.parts; ++i) {

@@ -8,8 +8,8 @@
 #include "optest/base/error.h"
 #include "optest/base/text.h"
 #include "optest/io/reading.h"
-#include "optest/report/journal.h"
 #include "optest/io/text/text_format.h"
+#include "optest/report/journal.h"
 
 namespace optest {
 namespace {

@@ -12,8 +12,8 @@ namespace {
 
 Tensor run_baseline(const Case& test, const Call& call, Backend& baseline) {
   StagedCall staged(test, call, baseline, StagedCall::Output::kDense, kPoisons[0]);
-  const Outcome outcome = baseline.run(staged.request());
-  if (outcome.status != Outcome::Status::kRan) {
+  const KernelRun outcome = baseline.run(staged.request());
+  if (outcome.status != KernelRun::Status::kRan) {
     throw Error("the baseline {} failed: {}", baseline.name(), outcome.message);
   }
   return staged.output();

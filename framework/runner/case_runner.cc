@@ -30,8 +30,8 @@ void conclude_faultless(const Case& test, pb::CaseResult& result) {
   }
 }
 
-void observe(const RunOptions& options, const Trial& trial, pb::CaseResult& result) {
-  for (const TrialObserver& observer : options.observers) observer(trial, result);
+void observe(const RunOptions& options, const JudgedCall& judged, pb::CaseResult& result) {
+  for (const CallObserver& observer : options.observers) observer(judged, result);
 }
 
 // Runs a legal call as often as is asked, and writes the findings into its result.
@@ -51,9 +51,9 @@ class LegalRun {
     for (int repeat = 0; repeat < repeats; ++repeat) {
       const std::byte poison = kPoisons[(options_.first_poison + repeat) % kPoisons.size()];
       StagedCall staged(test_, call_, backend_, StagedCall::Output::kAsTheCaseSays, poison);
-      const Outcome outcome = backend_.run(staged.request());
+      const KernelRun outcome = backend_.run(staged.request());
       if (repeat == 0) record_outcome(outcome);
-      const bool ran = outcome.status == Outcome::Status::kRan;
+      const bool ran = outcome.status == KernelRun::Status::kRan;
       std::optional<Problem> problem = ran ? examine(staged.request(), outcome, repeat == 0)
                                            : Problem{failure_of(outcome.status), outcome.message};
       if (!problem && repeat + 1 < repeats) continue;
@@ -81,7 +81,7 @@ class LegalRun {
     std::string text;
   };
 
-  std::optional<Problem> examine(const Request& request, const Outcome& outcome, bool first) {
+  std::optional<Problem> examine(const Request& request, const KernelRun& outcome, bool first) {
     const Tensor& output = request.output;
     Verdict verdict = judge_.verdict_on(output);
     if (first && verdict.passed() && options_.contract.random_by_distribution) {
@@ -118,11 +118,11 @@ class LegalRun {
   // Absent if the kernel did not run.
   Tensor draw(const Call& call) const {
     StagedCall staged(test_, call, backend_, StagedCall::Output::kDense, kPoisons[0]);
-    const bool ran = backend_.run(staged.request()).status == Outcome::Status::kRan;
+    const bool ran = backend_.run(staged.request()).status == KernelRun::Status::kRan;
     return ran ? staged.output() : Tensor();
   }
 
-  void record_outcome(const Outcome& outcome) {
+  void record_outcome(const KernelRun& outcome) {
     record_work(call_.signature, outcome.modelled, result_);
     if (outcome.device_seconds) result_.set_device_seconds(*outcome.device_seconds);
     if (outcome.modelled && options_.trace != nullptr) {

@@ -13,7 +13,7 @@
 namespace optest {
 
 // A legal call that has been judged, while its tensors still exist.
-struct Trial {
+struct JudgedCall {
   const Case& test;
   const Call& call;
   const Contract& contract;
@@ -22,7 +22,11 @@ struct Trial {
 };
 
 // Sees the result with its status set, and may add to it.
-using TrialObserver = std::function<void(const Trial&, pb::CaseResult&)>;
+using CallObserver = std::function<void(const JudgedCall&, pb::CaseResult&)>;
+
+// Their first released names.
+using Trial = JudgedCall;
+using TrialObserver = CallObserver;
 
 struct RunOptions {
   uint64_t seed = 0;
@@ -34,7 +38,7 @@ struct RunOptions {
   // In place of each operator's plain implementation. It makes classic the usual method.
   Backend* baseline = nullptr;
   Trace* trace = nullptr;
-  std::vector<TrialObserver> observers;
+  std::vector<CallObserver> observers;
   size_t first_poison = 0;  // which of the poisons the first run gets
 };
 

@@ -15,8 +15,8 @@ void fail(pb::CaseResult& result, pb::Failure failure, std::string_view message)
   result.set_failure(failure);
 }
 
-pb::Failure failure_of(Outcome::Status status) {
-  using enum Outcome::Status;
+pb::Failure failure_of(KernelRun::Status status) {
+  using enum KernelRun::Status;
   if (status == kCrashed) return pb::CRASHED;
   if (status == kHung) return pb::HUNG;
   if (status == kChangedInput) return pb::CHANGED_INPUT;

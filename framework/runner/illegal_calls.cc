@@ -37,12 +37,12 @@ void hand_over_illegal_call(const Case& test, Call call, const Refusal& refusal,
   }
   StagedCall staged(test, call, backend, StagedCall::Output::kDense, kPoisons[0]);
   staged.request().illegal = true;
-  const Outcome outcome = backend.run(staged.request());
-  if (outcome.status == Outcome::Status::kRaised) {
+  const KernelRun outcome = backend.run(staged.request());
+  if (outcome.status == KernelRun::Status::kRaised) {
     conclude(result, pb::PASSED, "refused: " + outcome.message);
     return;
   }
-  const bool ran = outcome.status == Outcome::Status::kRan;
+  const bool ran = outcome.status == KernelRun::Status::kRan;
   fail(result, ran ? pb::NOT_REFUSED : failure_of(outcome.status),
        fmt::format("{}\nit should have refused the call: {}",
                    ran ? "the kernel accepted an illegal call" : outcome.message, refusal.what()));

@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "case.pb.h"
+#include "optest/io/text/text_format.h"
 #include "optest/suite/case.h"
 #include "optest/suite/chooser.h"
-#include "optest/io/text/text_format.h"
 
 namespace optest {
 

@@ -9,10 +9,10 @@
 #include "optest/report/gate/time_change.h"
 #include "optest/report/statistics.h"
 #include "optest/runner/conclusion.h"
-#include "optest/timing/host_peaks.h"
-#include "optest/timing/sampler.h"
 #include "optest/runner/staged_call.h"
 #include "optest/suite/guarded.h"
+#include "optest/timing/host_peaks.h"
+#include "optest/timing/sampler.h"
 
 namespace optest {
 namespace {
@@ -38,19 +38,19 @@ Timer::Timer(TimerOptions options, RunOptions judging, pb::Run& run)
   peaks.set_source("given by flags");
 }
 
-void Timer::observe(const Trial& trial, pb::CaseResult& result) {
-  if (result.status() != pb::PASSED || trial.backend == nullptr) return;
+void Timer::observe(const JudgedCall& judged, pb::CaseResult& result) {
+  if (result.status() != pb::PASSED || judged.backend == nullptr) return;
   Backend* against = options_.against;
-  if (const auto failure = against != nullptr ? failed_rerun(trial, *against) : std::nullopt) {
+  if (const auto failure = against != nullptr ? failed_rerun(judged, *against) : std::nullopt) {
     leave_unpaired(failure->message(), result);
     against = nullptr;
   }
-  time(trial, against, result);
-  if (against != nullptr) confirm(trial, *against, result);
+  time(judged, against, result);
+  if (against != nullptr) confirm(judged, *against, result);
   if (result.status() != pb::PASSED) return;
 
   // A kernel that keeps state may be right at first, and fast and wrong from then on.
-  if (const auto failure = failed_rerun(trial, *trial.backend)) {
+  if (const auto failure = failed_rerun(judged, *judged.backend)) {
     *result.mutable_accuracy() = failure->accuracy();
     *result.mutable_diagnosis() = failure->diagnosis();
     fail(result, failure->failure(),
@@ -60,7 +60,7 @@ void Timer::observe(const Trial& trial, pb::CaseResult& result) {
 
 // A process can be a quarter off, by where its code, data and threads lie, and no number of its
 // samples would show that. So a change must hold in fresh ones as well.
-void Timer::confirm(const Trial& trial, Backend& against, pb::CaseResult& result) {
+void Timer::confirm(const JudgedCall& judged, Backend& against, pb::CaseResult& result) {
   const double margin_percent = options_.limits.of(result.op()).time_percent;
   const double margin = std::log1p(margin_percent / 100);
   const auto change = [&] {
@@ -70,9 +70,9 @@ void Timer::confirm(const Trial& trial, Backend& against, pb::CaseResult& result
   int& confirmed = change() > 0 ? confirmed_slower_ : confirmed_faster_;
   if (confirmed >= kEnoughConfirmed) return;
   while (std::abs(change()) > margin && result.timing().processes() < kProcessesToConfirm) {
-    trial.backend->restart();
+    judged.backend->restart();
     against.restart();
-    time(trial, &against, result);
+    time(judged, &against, result);
   }
   if (result.against().samples().empty()) return;
   const std::optional<GateChange> found =
@@ -81,16 +81,16 @@ void Timer::confirm(const Trial& trial, Backend& against, pb::CaseResult& result
 }
 
 // Adds to the samples that there are.
-void Timer::time(const Trial& trial, Backend* against, pb::CaseResult& result) {
-  // A fresh one, as in place the trial's own run has spoilt its input.
-  StagedCall staged(trial.test, trial.call, *trial.backend, StagedCall::Output::kAsTheCaseSays,
+void Timer::time(const JudgedCall& judged, Backend* against, pb::CaseResult& result) {
+  // A fresh one, since in place the judged run has overwritten its input.
+  StagedCall staged(judged.test, judged.call, *judged.backend, StagedCall::Output::kAsTheCaseSays,
                     kPoisons[0]);
   const Request& request = staged.request();
   // Our own threads would spin for a while yet, on the cores that the kernel needs.
   omp_pause_resource_all(omp_pause_soft);
   size_t in_hand = 0;
   try {
-    const std::unique_ptr<Stopwatch> ours = trial.backend->stopwatch(request);
+    const std::unique_ptr<Stopwatch> ours = judged.backend->stopwatch(request);
     std::vector<Contender> contenders = {{*ours, *result.mutable_timing()}};
     in_hand = 1;
     const std::unique_ptr<Stopwatch> theirs =
@@ -104,7 +104,7 @@ void Timer::time(const Trial& trial, Backend* against, pb::CaseResult& result) {
     if (in_hand > 0) {
       leave_unpaired(failure.what(), result);
       result.clear_timing();
-      time(trial, nullptr, result);
+      time(judged, nullptr, result);
       return;
     }
     result.clear_against();
@@ -114,8 +114,9 @@ void Timer::time(const Trial& trial, Backend* against, pb::CaseResult& result) {
   }
 }
 
-std::optional<pb::CaseResult> Timer::failed_rerun(const Trial& trial, Backend& backend) const {
-  pb::CaseResult result = run_case(trial.test, backend, judging_);
+std::optional<pb::CaseResult> Timer::failed_rerun(const JudgedCall& judged,
+                                                  Backend& backend) const {
+  pb::CaseResult result = run_case(judged.test, backend, judging_);
   return result.status() == pb::PASSED ? std::nullopt : std::optional(std::move(result));
 }
 

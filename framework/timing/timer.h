@@ -23,12 +23,12 @@ class Timer {
   // `judging` has no observers. `run` receives the peaks, and must outlive this.
   Timer(TimerOptions options, RunOptions judging, pb::Run& run);
 
-  void observe(const Trial& trial, pb::CaseResult& result);
+  void observe(const JudgedCall& judged, pb::CaseResult& result);
 
  private:
-  void time(const Trial& trial, Backend* against, pb::CaseResult& result);
-  void confirm(const Trial& trial, Backend& against, pb::CaseResult& result);
-  std::optional<pb::CaseResult> failed_rerun(const Trial& trial, Backend& backend) const;
+  void time(const JudgedCall& judged, Backend* against, pb::CaseResult& result);
+  void confirm(const JudgedCall& judged, Backend& against, pb::CaseResult& result);
+  std::optional<pb::CaseResult> failed_rerun(const JudgedCall& judged, Backend& backend) const;
   void add_rates(const pb::Work& work, bool on_host, pb::Timing& timing);
 
   TimerOptions options_;

@@ -10,23 +10,23 @@ namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
-const Plant::Span kAll;
+const PlantedValue::Span kAll;
 
 // One in each of four rows: first, last, in the tail, and at the start of the last whole tile.
-std::vector<Plant> in_four_rows(Number value, int64_t length) {
+std::vector<PlantedValue> in_four_rows(Number value, int64_t length) {
   const auto tile = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(length - 1)));
   return {{value, {0, 0}}, {value, {1, -1}}, {value, {2, -3}}, {value, {3, tile / 2}}};
 }
 
 // The greatest and the least, each twice and in different tiles.
-std::vector<Plant> tied(Number high, Number low, int64_t length) {
+std::vector<PlantedValue> tied(Number high, Number low, int64_t length) {
   return {{high, {kAll, length / 3}},  {high, {{0, 2}, -1}},      {high, {{2, 4}, length / 3 + 1}},
           {low, {kAll, length / 2}},   {low, {{2, 4}, -1}},       {low, {{0, 2}, length / 2 + 8}},
           {high, {4, 2 * length / 3}}, {low, {4, 5 * length / 6}}};
 }
 
 // Elements that decide the result, where a short counter would no longer reach them.
-std::vector<Plant> at_the_far_end(Number high, Number low, int64_t length) {
+std::vector<PlantedValue> at_the_far_end(Number high, Number low, int64_t length) {
   return {{high, {0, -1}},
           {low, {0, -2}},
           {low, {1, -1}},

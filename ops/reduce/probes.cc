@@ -75,7 +75,7 @@ class Prober {
     add_absence_factors(probes_);
     if (!op_.has_attribute("axis")) return;
     // The lines of the ragged shape, along other axes of another one.
-    const auto along = [](const char* axis, const Dims& shape) -> Twist {
+    const auto along = [](const char* axis, const Dims& shape) -> Variation {
       return [axis, shape](Probe& probe) {
         ProbeInput& x = probe.inputs[0];
         // Summed across rows, the greatest numbers would overflow in every output.

@@ -57,10 +57,10 @@ class TimedModel : public Backend {
   std::string name() const override { return model_->name(); }
   bool is_foreign() const override { return false; }
   int usual_repeats() const override { return 1; }
-  Outcome run(const Request& request) override {
-    Outcome outcome;
+  KernelRun run(const Request& request) override {
+    KernelRun outcome;
     seconds += seconds_of([&] { outcome = model_->run(request); });
-    if (outcome.status != Outcome::Status::kRan) throw Error("{}", outcome.message);
+    if (outcome.status != KernelRun::Status::kRan) throw Error("{}", outcome.message);
     return outcome;
   }
 

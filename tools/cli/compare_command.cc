@@ -1,11 +1,11 @@
 #include <cstdio>
 
-#include "optest/batch/finish.h"
 #include "optest/base/quoting.h"
+#include "optest/batch/finish.h"
 #include "optest/op/registry.h"
+#include "optest/plots/error_plots.h"
 #include "optest/report/record.h"
 #include "optest/report/report_file.h"
-#include "optest/plots/error_plots.h"
 #include "optest/runner/exporter.h"
 #include "optest/suite/golden.h"
 #include "options.h"

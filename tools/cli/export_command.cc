@@ -1,8 +1,8 @@
 #include <cstdio>
 
 #include "optest/base/quoting.h"
-#include "optest/runner/exporter.h"
 #include "optest/config/contract_file.h"
+#include "optest/runner/exporter.h"
 #include "options.h"
 
 namespace optest::cli {

@@ -2,8 +2,8 @@
 
 #include "optest/backend/python_operators.h"
 #include "optest/base/text.h"
-#include "optest/report/report_file.h"
 #include "optest/config/contract_file.h"
+#include "optest/report/report_file.h"
 #include "optest/suite/loader.h"
 
 namespace optest::cli {

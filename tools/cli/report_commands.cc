@@ -4,9 +4,9 @@
 #include <future>
 #include <set>
 
-#include "optest/batch/finish.h"
 #include "optest/base/parallel.h"
 #include "optest/base/quoting.h"
+#include "optest/batch/finish.h"
 #include "optest/report/comparable.h"
 #include "optest/report/gate/baseline.h"
 #include "optest/report/merge.h"

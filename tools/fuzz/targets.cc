@@ -87,7 +87,7 @@ void journal(std::string_view bytes) {
 }
 
 void reply(std::string_view bytes) {
-  const std::optional<Answer> answer = parse_reply(bytes);
+  const std::optional<WorkerReply> answer = parse_reply(bytes);
   if (!answer) throw Error("no reply");
   answer->text();
 }

@@ -14,16 +14,16 @@ namespace optest {
 // NOLINTNEXTLINE(bugprone-random-generator-seed): `start` seeds it, and it must be predictable.
 class Crossing {
  public:
-  // For each copy: which twist, or none.
+  // For each copy: which variation, or none.
   using Column = std::vector<std::optional<size_t>>;
 
   // Small probes are cheap, and get the most copies.
   void start(const std::string& name, const std::string& label, int64_t elements);
   size_t copies() const { return copies_; }
 
-  // About half the copies get a twist; with `mostly`, all but one. Probes with one label take the
-  // twists in turn, so that each kind of data meets every one of them.
-  Column next_factor(size_t twists, bool mostly = false);
+  // About half the copies get a variation; with `mostly`, all but one. Probes with one label take
+  // the variations in turn, so that each kind of data meets every one of them.
+  Column next_factor(size_t variations, bool mostly = false);
   size_t below(size_t bound) { return random_() % bound; }
 
  private:

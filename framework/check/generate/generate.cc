@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "optest/base/text.h"
-#include "optest/check/generate/crossing.h"
 #include "optest/check/edits.h"
+#include "optest/check/generate/crossing.h"
 #include "optest/check/generate/fitter.h"
 #include "optest/suite/inputs.h"
 
@@ -153,11 +153,11 @@ class Generator {
     for (const Factor& factor : probes.factors()) {
       const Crossing::Column column = crossing_.next_factor(factor.size());
       for (size_t i = 0; i < column.size(); ++i) {
-        const std::optional<size_t> twist = column[i];
-        if (!twist) continue;
+        const std::optional<size_t> variation = column[i];
+        if (!variation) continue;
         Probe changed = twisted[i];
-        factor[*twist](changed);
-        // What the kernel does not take is left out, and the other twists stay.
+        factor[*variation](changed);
+        // What the kernel does not take is left out, and the other variations stay.
         if (Edited test = fitted(changed)) {
           twisted[i] = std::move(changed);
           copies[i] = std::move(*test);
@@ -175,10 +175,10 @@ class Generator {
     const auto apply = [&](const Crossing::Column& column,
                            const std::function<void(Case&, size_t)>& change) {
       for (size_t i = 0; i < column.size(); ++i) {
-        const std::optional<size_t> twist = column[i];
-        if (!twist) continue;
+        const std::optional<size_t> variation = column[i];
+        if (!variation) continue;
         Case changed = copies[i];
-        change(changed, *twist);
+        change(changed, *variation);
         if (fitter_.is_taken(changed)) copies[i] = std::move(changed);
       }
     };
@@ -188,21 +188,22 @@ class Generator {
       return placement.offset > 1 ||
              (op_.check_values && placement.arrangement == Arrangement::kRepeated);
     });
-    apply(crossing_.next_factor(all.size(), true), [&](Case& test, size_t twist) {
+    apply(crossing_.next_factor(all.size(), true), [&](Case& test, size_t variation) {
       // A third of the time, one input alone.
       const size_t alone = crossing_.below(3 * test.inputs.size() + 1);
       for (size_t i = 0; i < test.inputs.size(); ++i) {
         CaseInput& input = test.inputs[i];
         if (!input.spec || (alone < test.inputs.size() && alone != i)) continue;
-        input.placement = suits(all[twist], input) ? all[twist] : Placement{Arrangement::kStepped};
+        input.placement =
+            suits(all[variation], input) ? all[variation] : Placement{Arrangement::kStepped};
       }
     });
     if (op_.may_run_in_place) {
       apply(crossing_.next_factor(1), [](Case& test, size_t) { test.in_place = true; });
     }
     if (generation_.deep) {
-      apply(crossing_.next_factor(all.size()), [&](Case& test, size_t twist) {
-        if (!test.in_place) test.output = all[twist];
+      apply(crossing_.next_factor(all.size()), [&](Case& test, size_t variation) {
+        if (!test.in_place) test.output = all[variation];
       });
     }
   }

@@ -37,7 +37,8 @@ Lab::Run Lab::run(Case test, const Setting& setting) {
   options_.first_poison = setting.poison;
   options_.repeats = setting.repeats;
 
-  options_.observers = {[&run](const Trial& trial, pb::CaseResult&) { run.output = trial.output; }};
+  options_.observers = {
+      [&run](const JudgedCall& judged, pb::CaseResult&) { run.output = judged.output; }};
   test.explain = setting.explain;
   run.result = run_case(test, backend_, options_);
   if (run.result.status() == pb::PASSED) run.answer = Answer::kPasses;

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "optest/base/text.h"
-#include "optest/op/registry.h"
 #include "optest/io/text/text_format.h"
+#include "optest/op/registry.h"
 
 namespace optest {
 namespace {

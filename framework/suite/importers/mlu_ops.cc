@@ -6,10 +6,10 @@
 #include "mlu_ops.pb.h"
 #include "optest/base/quoting.h"
 #include "optest/base/text.h"
-#include "optest/op/registry.h"
-#include "optest/suite/readers.h"
 #include "optest/io/text/text_format.h"
 #include "optest/io/text/tokens.h"
+#include "optest/op/registry.h"
+#include "optest/suite/readers.h"
 #include "optest/tensor/limits.h"
 
 namespace optest {

@@ -7,9 +7,9 @@
 #include "optest/base/text.h"
 #include "optest/io/csv.h"
 #include "optest/io/reading.h"
+#include "optest/io/text/tokens.h"
 #include "optest/suite/importers/pypto_row.h"
 #include "optest/suite/readers.h"
-#include "optest/io/text/tokens.h"
 
 namespace optest {
 namespace {
