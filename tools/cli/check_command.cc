@@ -5,8 +5,8 @@
 #include "optest/base/interrupt.h"
 #include "optest/base/quoting.h"
 #include "optest/check/generate/generate.h"
-#include "optest/check/generate/patience.h"
 #include "optest/check/triage/case_writer.h"
+#include "optest/check/triage/circuit_breaker.h"
 #include "optest/check/triage/summary.h"
 #include "optest/config/contract_file.h"
 #include "optest/op/registry.h"
@@ -179,9 +179,9 @@ int check_command(const CheckFlags& flags) {
     return suite;
   };
   plan.replay = [&](const Case& test) { return replay_command(flags, test); };
-  Patience patience;
+  CircuitBreaker breaker;
   plan.skip_rule = [&](const Case& test, const pb::Report& so_far) {
-    return patience.reason_to_skip(test, so_far);
+    return breaker.reason_to_skip(test, so_far);
   };
   plan.conclude = [&](auto&... arguments) { conclude(flags, arguments...); };
   return execute(flags.run, plan);

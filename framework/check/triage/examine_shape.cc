@@ -37,29 +37,30 @@ Edited rounded_up(const Case& test, std::optional<size_t> which, int64_t tile, i
   return edited;
 }
 
-bool examine_tail(Lab& lab, Investigation& found, std::optional<size_t> which) {
+bool examine_tail(Rerunner& rerunner, Investigation& found, std::optional<size_t> which) {
   const Case thin = thinned(found.subject);
   const Case& test =
-      elements_of(thin) < elements_of(found.subject) && lab.fails(thin) ? thin : found.subject;
+      elements_of(thin) < elements_of(found.subject) && rerunner.fails(thin) ? thin : found.subject;
   const Dims extents = extents_of(test);
   // Tiles are powers of two, or else three times one.
   for (const int64_t generous : Dims{64, 512, kLargestTile, 192, 1536}) {
-    if (!lab.passes(rounded_up(test, which, generous))) continue;
+    if (!rerunner.passes(rounded_up(test, which, generous))) continue;
     int64_t tile = generous % 3 == 0 ? 6 : 2;
-    while (tile < generous && !lab.passes(rounded_up(test, which, tile))) tile *= 2;
+    while (tile < generous && !rerunner.passes(rounded_up(test, which, tile))) tile *= 2;
     // A power of two may pass just because dividing by it is exact, or it suits another tile.
-    if (!lab.passes(rounded_up(test, which, tile, 2 * tile))) continue;
+    if (!rerunner.passes(rounded_up(test, which, tile, 2 * tile))) continue;
     // A longer sum may pass just because its errors are thinner, so a ragged one must still fail.
     const bool sums = test.op->family != "elementwise";
-    if (sums && !lab.fails(rounded_up(test, which, tile, which ? extents[*which] % tile : 1)) &&
-        !lab.fails(rounded_up(test, which, tile, 2 * tile - 1))) {
+    if (sums &&
+        !rerunner.fails(rounded_up(test, which, tile, which ? extents[*which] % tile : 1)) &&
+        !rerunner.fails(rounded_up(test, which, tile, 2 * tile - 1))) {
       return false;
     }
     const std::string evidence =
         which ? fmt::format("it fails at a length of {}, and passes at {}", extents[*which],
                             odd_multiple(extents[*which], tile))
               : "it passes with every extent rounded up to one";
-    const auto cure = [seed = lab.seed(), tile](const Case& other) {
+    const auto cure = [seed = rerunner.seed(), tile](const Case& other) {
       return rounded_up(thinned(with_stored_data(other, seed)), 0, tile);
     };
     // At the least size, only the first length is known to fail, and any other might have passed.
@@ -76,13 +77,13 @@ bool examine_tail(Lab& lab, Investigation& found, std::optional<size_t> which) {
   return false;
 }
 
-bool examine_whole_tiles(Lab& lab, Investigation& found) {
+bool examine_whole_tiles(Rerunner& rerunner, Investigation& found) {
   const Dims extents = extents_of(found.subject);
-  const auto ragged = [seed = lab.seed()](const Case& other) {
+  const auto ragged = [seed = rerunner.seed()](const Case& other) {
     return rounded_up(with_stored_data(other, seed), std::nullopt, 1, 1);
   };
   if (std::ranges::none_of(extents, [](int64_t n) { return n % 16 == 0; }) ||
-      !lab.passes(ragged(found.subject))) {
+      !rerunner.passes(ragged(found.subject))) {
     return false;
   }
   add_cause(found,
@@ -92,7 +93,7 @@ bool examine_whole_tiles(Lab& lab, Investigation& found) {
   return true;
 }
 
-Edited failing_half(Lab& lab, const Case& test) {
+Edited failing_half(Rerunner& rerunner, const Case& test) {
   // Equal extents are cut together, which may lose the wrong element, and so also one at a time.
   for (const std::optional<int64_t> axis : {std::optional<int64_t>(), {-1}, {-2}}) {
     for (const int64_t extent : extents_of(test)) {
@@ -101,7 +102,7 @@ Edited failing_half(Lab& lab, const Case& test) {
         Edited smaller = resized(test, extent, half, first, axis);
         const bool changed = smaller && (smaller->input_specs() != test.input_specs() ||
                                          smaller->attributes != test.attributes);
-        if (changed && lab.fails(smaller)) return smaller;
+        if (changed && rerunner.fails(smaller)) return smaller;
       }
     }
   }
@@ -109,19 +110,19 @@ Edited failing_half(Lab& lab, const Case& test) {
 }
 
 // Halves while any half still fails. What is left is as much as the failure needs.
-void examine_size(Lab& lab, Investigation& found) {
+void examine_size(Rerunner& rerunner, Investigation& found) {
   constexpr int64_t kLeastTelling = 2048;
   Case least = found.subject;
   while (elements_of(least) > kLeastTelling) {
-    Edited half = failing_half(lab, least);
+    Edited half = failing_half(rerunner, least);
     if (!half) break;
     least = std::move(*half);
   }
   if (elements_of(least) <= kLeastTelling) return;
   const int64_t longest = std::ranges::max(extents_of(least));
   const int64_t half = longest - longest / 2;
-  if (!lab.passes(resized(least, longest, half, longest - half))) return;
-  const auto cure = [seed = lab.seed(),
+  if (!rerunner.passes(resized(least, longest, half, longest - half))) return;
+  const auto cure = [seed = rerunner.seed(),
                      most = elements_of(least) / 2](const Case& other) -> Edited {
     const int64_t elements = elements_of(other);
     if (elements <= most) return {};
@@ -158,9 +159,9 @@ Edited filled_out(const Case& test) {
 
 }  // namespace
 
-void examine_shape(Lab& lab, Investigation& found) {
+void examine_shape(Rerunner& rerunner, Investigation& found) {
   if (is_degenerate(found.subject)) {
-    if (lab.passes(filled_out(found.subject))) {
+    if (rerunner.passes(filled_out(found.subject))) {
       add_cause(found,
                 {Symptom::kEmpty, "only with an empty or rank-0 tensor",
                  "it passes once the tensor has elements and axes"},
@@ -170,12 +171,13 @@ void examine_shape(Lab& lab, Investigation& found) {
   }
   const size_t count = extents_of(found.subject).size();
   for (size_t which = 0; which < count; ++which) {
-    if (examine_tail(lab, found, which)) return;
+    if (examine_tail(rerunner, found, which)) return;
   }
-  if ((count > 1 && examine_tail(lab, found, std::nullopt)) || examine_whole_tiles(lab, found)) {
+  if ((count > 1 && examine_tail(rerunner, found, std::nullopt)) ||
+      examine_whole_tiles(rerunner, found)) {
     return;
   }
-  examine_size(lab, found);
+  examine_size(rerunner, found);
 }
 
 }  // namespace optest

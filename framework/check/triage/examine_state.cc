@@ -9,12 +9,12 @@
 namespace optest {
 namespace {
 
-using Answer = Lab::Answer;
+using Status = Rerunner::Status;
 
 // By more than another order of addition would cause.
-bool differ(const Lab::Run& a, const Lab::Run& b) {
-  if (a.answer == Answer::kUnknown || b.answer == Answer::kUnknown) return false;
-  if (a.answer != b.answer) return true;
+bool differ(const Rerunner::Run& a, const Rerunner::Run& b) {
+  if (a.status == Status::kUnknown || b.status == Status::kUnknown) return false;
+  if (a.status != b.status) return true;
   if (!a.output.present() || !b.output.present()) return false;
   const double limit = a.result.accuracy().worst().limit();
   return !std::ranges::equal(a.output.to_doubles(), b.output.to_doubles(), [&](double x, double y) {
@@ -23,41 +23,42 @@ bool differ(const Lab::Run& a, const Lab::Run& b) {
   });
 }
 
-bool fails_after(Lab& lab, const std::vector<const Case*>& before, const Case& test) {
-  lab.restart(test);
-  for (const Case* other : before) lab.run(*other, {});
-  return lab.fails(test);
+bool fails_after(Rerunner& rerunner, const std::vector<const Case*>& before, const Case& test) {
+  rerunner.restart(test);
+  for (const Case* other : before) rerunner.run(*other, {});
+  return rerunner.fails(test);
 }
 
 // Keeps one half for as long as that is enough.
-void shorten(Lab& lab, std::vector<const Case*>& history, const Case& test) {
+void shorten(Rerunner& rerunner, std::vector<const Case*>& history, const Case& test) {
   while (history.size() > 1) {
     const auto middle = history.begin() + std::ssize(history) / 2;
     std::vector<const Case*> half(history.begin(), middle);
-    if (!fails_after(lab, half, test)) {
+    if (!fails_after(rerunner, half, test)) {
       half.assign(middle, history.end());
-      if (!fails_after(lab, half, test)) return;
+      if (!fails_after(rerunner, half, test)) return;
     }
     history = std::move(half);
   }
 }
 
 // True if it passes as a worker's first call, and fails after certain others.
-bool examine_history(Lab& lab, Investigation& found, const std::vector<const Case*>& earlier) {
+bool examine_history(Rerunner& rerunner, Investigation& found,
+                     const std::vector<const Case*>& earlier) {
   const Case& test = found.subject;
-  lab.restart(test);
-  if (!lab.passes(test)) return false;
+  rerunner.restart(test);
+  if (!rerunner.passes(test)) return false;
   std::vector<std::vector<const Case*>> histories = {{&test}};
   if (!earlier.empty()) {
     histories.insert(histories.end(), {{earlier.back()}, {earlier.front()}, earlier});
   }
   for (std::vector<const Case*>& history : histories) {
     // Twice, so that a kernel that fails at random is not taken for one that keeps state.
-    if (!fails_after(lab, history, test)) continue;
-    if (!fails_after(lab, history, test)) continue;
-    lab.restart(test);
-    if (!lab.passes(test)) return false;
-    shorten(lab, history, test);
+    if (!fails_after(rerunner, history, test)) continue;
+    if (!fails_after(rerunner, history, test)) continue;
+    rerunner.restart(test);
+    if (!rerunner.passes(test)) return false;
+    shorten(rerunner, history, test);
     std::string after = history.size() == 1 ? history.front()->name : "the cases before it";
     if (history.front() == &test) after = "the same call";
     add_findings(
@@ -71,10 +72,10 @@ bool examine_history(Lab& lab, Investigation& found, const std::vector<const Cas
   return false;
 }
 
-void examine_poisons(Lab& lab, Investigation& found, const Lab::Run& first,
-                     const Lab::Run& second) {
+void examine_poisons(Rerunner& rerunner, Investigation& found, const Rerunner::Run& first,
+                     const Rerunner::Run& second) {
   if (!differ(first, second)) return;
-  const auto is_untouched = [](const Lab::Run& run, std::byte poison) {
+  const auto is_untouched = [](const Rerunner::Run& run, std::byte poison) {
     return run.output.present() && run.result.accuracy().wrong() > 0 &&
            count_poisoned(run.output, poison) >= run.result.accuracy().wrong();
   };
@@ -88,33 +89,35 @@ void examine_poisons(Lab& lab, Investigation& found, const Lab::Run& first,
         {{Symptom::kOldOutput, "the result depends on what the output or the workspace held before",
           "it changes with the poison, though the inputs are the same"}});
   }
-  lab.poison = first.answer == Answer::kFails ? 0 : 1;
+  rerunner.poison = first.status == Status::kFails ? 0 : 1;
 }
 
 }  // namespace
 
-bool examine_state(Lab& lab, Investigation& found, const std::vector<const Case*>* earlier) {
+bool examine_state(Rerunner& rerunner, Investigation& found,
+                   const std::vector<const Case*>* earlier) {
   constexpr int kRepeats = 6;
   constexpr int kPatientRepeats = 100;
   const Case& test = found.subject;
-  const Lab::Run first = lab.run(test, {0});
-  const Lab::Run second = lab.run(test, {1});
-  if (second.answer == Answer::kUnknown) return false;
-  const bool reproduced = first.answer == Answer::kFails || second.answer == Answer::kFails;
-  lab.poison = first.answer == Answer::kFails || !reproduced ? 0 : 1;
+  const Rerunner::Run first = rerunner.run(test, {0});
+  const Rerunner::Run second = rerunner.run(test, {1});
+  if (second.status == Status::kUnknown) return false;
+  const bool reproduced = first.status == Status::kFails || second.status == Status::kFails;
+  rerunner.poison = first.status == Status::kFails || !reproduced ? 0 : 1;
 
-  const Lab::Run& sample = lab.poison == 0 ? first : second;
+  const Rerunner::Run& sample = rerunner.poison == 0 ? first : second;
   int runs = 1;
   bool varies = false;
   bool flips = false;
-  for (; runs < (reproduced ? kRepeats : kPatientRepeats) && !flips && lab.has_time(); ++runs) {
-    const Lab::Run again = lab.run(test, {lab.poison});
+  for (; runs < (reproduced ? kRepeats : kPatientRepeats) && !flips && rerunner.has_time();
+       ++runs) {
+    const Rerunner::Run again = rerunner.run(test, {rerunner.poison});
     varies |= differ(sample, again);
-    flips = again.answer != Answer::kUnknown && again.answer != sample.answer;
+    flips = again.status != Status::kUnknown && again.status != sample.status;
   }
   // State makes a repeated call wrong every time, or never. Chance makes it come and go.
-  if (!flips && earlier != nullptr && examine_history(lab, found, *earlier)) return false;
-  if (varies || (!reproduced && lab.has_time())) {
+  if (!flips && earlier != nullptr && examine_history(rerunner, found, *earlier)) return false;
+  if (varies || (!reproduced && rerunner.has_time())) {
     found.repeatable = false;
     add_findings(
         found.findings,
@@ -123,7 +126,7 @@ bool examine_state(Lab& lab, Investigation& found, const std::vector<const Case*
                  : fmt::format("it failed once, and then passed {} times", runs)}});
     return false;
   }
-  if (reproduced) examine_poisons(lab, found, first, second);
+  if (reproduced) examine_poisons(rerunner, found, first, second);
   return reproduced;
 }
 

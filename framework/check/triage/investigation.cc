@@ -11,13 +11,13 @@ namespace optest {
 namespace {
 
 // Takes the edit over if the case still fails. True if it passes instead.
-bool is_needed(Lab& lab, Investigation& found, const Edit& edit) {
+bool is_needed(Rerunner& rerunner, Investigation& found, const Edit& edit) {
   const Edited edited = edit(found.subject);
-  const Lab::Answer answer = lab.ask(edited);
-  if (edited && answer == Lab::Answer::kFails) {
-    found.subject = with_stored_data(*edited, lab.seed());
+  const Rerunner::Status status = rerunner.ask(edited);
+  if (edited && status == Rerunner::Status::kFails) {
+    found.subject = with_stored_data(*edited, rerunner.seed());
   }
-  return answer == Lab::Answer::kPasses;
+  return status == Rerunner::Status::kPasses;
 }
 
 // "a is transposed", for each tensor whose placement `unusual` describes.
@@ -35,14 +35,14 @@ std::string placements_text(const Case& test,
   return join(parts, " and ");
 }
 
-void examine_placement(Lab& lab, Investigation& found) {
+void examine_placement(Rerunner& rerunner, Investigation& found) {
   const Case& test = found.subject;
-  const bool in_place = is_needed(lab, found, out_of_place);
+  const bool in_place = is_needed(rerunner, found, out_of_place);
   // One by one first, so that the evidence names only the inputs that matter.
   for (size_t i = 0; i < test.inputs.size() && i < 4; ++i) {
-    is_needed(lab, found, [i](const Case& some) { return plainly_placed(some, i); });
+    is_needed(rerunner, found, [i](const Case& some) { return plainly_placed(some, i); });
   }
-  if (is_needed(lab, found, made_dense)) {
+  if (is_needed(rerunner, found, made_dense)) {
     const std::string which = placements_text(test, [](const Placement& placement) {
       return std::string(placement.arrangement == Arrangement::kDense
                              ? ""
@@ -59,7 +59,7 @@ void examine_placement(Lab& lab, Investigation& found) {
     add_cause(found, {Symptom::kInPlace, "only in place", "it passes with an output of its own"},
               out_of_place);
   }
-  if (is_needed(lab, found, aligned)) {
+  if (is_needed(rerunner, found, aligned)) {
     const std::string which = placements_text(test, [](const Placement& placement) {
       return placement.offset == 0
                  ? ""
@@ -70,11 +70,11 @@ void examine_placement(Lab& lab, Investigation& found) {
                fmt::format("it fails where {}, and passes when aligned", which)},
               aligned);
   }
-  if (is_needed(lab, found, without_broadcast)) {
+  if (is_needed(rerunner, found, without_broadcast)) {
     add_cause(found,
               {Symptom::kBroadcast, "only when an operand is broadcast",
                "it passes with the operands expanded to their full shapes"},
-              [seed = lab.seed()](const Case& other) {
+              [seed = rerunner.seed()](const Case& other) {
                 return without_broadcast(with_stored_data(other, seed));
               });
   }
@@ -97,14 +97,14 @@ std::string data_text(const Case& test) {
   return join(parts, " and ");
 }
 
-void examine_values(Lab& lab, Investigation& found) {
-  if (!is_needed(lab, found, with_usual_data)) return;
+void examine_values(Rerunner& rerunner, Investigation& found) {
+  if (!is_needed(rerunner, found, with_usual_data)) return;
   for (const ValueClass& kind : value_classes()) {
-    if (!is_needed(lab, found, [&](const Case& test) { return without_values(test, kind); })) {
+    if (!is_needed(rerunner, found, [&](const Case& test) { return without_values(test, kind); })) {
       continue;
     }
     // One mistake usually spoils NaN and infinity alike, or both zeros and subnormals.
-    const auto cure = [seed = lab.seed(), symptom = kind.symptom](const Case& other) {
+    const auto cure = [seed = rerunner.seed(), symptom = kind.symptom](const Case& other) {
       const auto is_finite = [](Symptom s) {
         return s != Symptom::kNan && s != Symptom::kInfinity;
       };
@@ -131,13 +131,13 @@ void examine_values(Lab& lab, Investigation& found) {
       with_usual_data);
 }
 
-void examine_attributes(Lab& lab, Investigation& found, const Case& plain) {
+void examine_attributes(Rerunner& rerunner, Investigation& found, const Case& plain) {
   for (const auto& [name, value] : AttributeTexts(found.subject.attributes)) {
     if (name == "shape" || name == "dtype") continue;
     const auto edit = [name = name, plain](const Case& test) {
       return with_plain_attribute(test, name, plain);
     };
-    if (!is_needed(lab, found, edit)) continue;
+    if (!is_needed(rerunner, found, edit)) continue;
     const auto usual = plain.attributes.find(name);
     add_cause(found,
               {Symptom::kAttribute, fmt::format("only with some values of {}", name),
@@ -147,10 +147,10 @@ void examine_attributes(Lab& lab, Investigation& found, const Case& plain) {
   }
 }
 
-void examine_optional_inputs(Lab& lab, Investigation& found) {
+void examine_optional_inputs(Rerunner& rerunner, Investigation& found) {
   for (size_t i = 0; i < found.subject.inputs.size(); ++i) {
     const auto edit = [i](const Case& test) { return without_input(test, i); };
-    if (!is_needed(lab, found, edit)) continue;
+    if (!is_needed(rerunner, found, edit)) continue;
     add_cause(found,
               {Symptom::kAttribute,
                fmt::format("only with the input {}", found.subject.op->input_name(i)),
@@ -168,19 +168,19 @@ void add_cause(Investigation& found, Finding finding, Edit cure) {
   add_findings(found.findings, {std::move(finding)});
 }
 
-Investigation investigate(Lab& lab, const Case& failed, const Findings& seen, const Case& plain,
-                          const std::vector<const Case*>* earlier) {
-  Investigation found{with_stored_data(failed, lab.seed())};
+Investigation investigate(Rerunner& rerunner, const Case& failed, const Findings& seen,
+                          const Case& plain, const std::vector<const Case*>* earlier) {
+  Investigation found{with_stored_data(failed, rerunner.seed())};
   Findings shown = seen;
-  if (examine_state(lab, found, earlier)) {
-    examine_placement(lab, found);
-    examine_values(lab, found);
-    examine_attributes(lab, found, plain);
-    examine_optional_inputs(lab, found);
-    examine_shape(lab, found);
+  if (examine_state(rerunner, found, earlier)) {
+    examine_placement(rerunner, found);
+    examine_values(rerunner, found);
+    examine_attributes(rerunner, found, plain);
+    examine_optional_inputs(rerunner, found);
+    examine_shape(rerunner, found);
     // The plainer case shows the pattern more clearly.
-    if (const Lab::Run run = lab.run(found.subject, {lab.poison, 1, true});
-        run.answer == Lab::Answer::kFails) {
+    if (const Rerunner::Run run = rerunner.run(found.subject, {rerunner.poison, 1, true});
+        run.status == Rerunner::Status::kFails) {
       shown = findings_of(run.result);
     }
   } else if (!found.before.empty()) {
@@ -190,7 +190,7 @@ Investigation investigate(Lab& lab, const Case& failed, const Findings& seen, co
     std::erase_if(from, [&](const Finding& finding) { return finding.symptom == symptom; });
   };
   // A kernel that matches our stream in the plainest case does not just have another.
-  if (has_symptom(shown, Symptom::kOtherStream) && lab.passes(plain)) {
+  if (has_symptom(shown, Symptom::kOtherStream) && rerunner.passes(plain)) {
     drop(shown, Symptom::kOtherStream);
   }
   // Where the data or the size is the cause, the place of the errors follows from it.

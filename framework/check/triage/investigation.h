@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "optest/check/edits.h"
-#include "optest/check/triage/lab.h"
+#include "optest/check/triage/rerunner.h"
 #include "optest/diagnose/finding.h"
 
 // Internal: finds what a failure depends on, by taking things away from its case. What can go is
@@ -22,14 +22,15 @@ struct Investigation {
 
 // `plain` is the plainest case of that operator and type. `earlier` are those that ran before
 // `failed`, if its history is to be looked into. `seen` is what its own run showed.
-Investigation investigate(Lab& lab, const Case& failed, const Findings& seen, const Case& plain,
-                          const std::vector<const Case*>* earlier);
+Investigation investigate(Rerunner& rerunner, const Case& failed, const Findings& seen,
+                          const Case& plain, const std::vector<const Case*>* earlier);
 
 // These are its steps. Each adds to `found`.
 
 // Whether the failure follows from the case alone, so that experiments on it mean something.
-bool examine_state(Lab& lab, Investigation& found, const std::vector<const Case*>* earlier);
-void examine_shape(Lab& lab, Investigation& found);
+bool examine_state(Rerunner& rerunner, Investigation& found,
+                   const std::vector<const Case*>* earlier);
+void examine_shape(Rerunner& rerunner, Investigation& found);
 
 // Records a cause that `cure` takes away. The most telling cause's cure is the one that is kept.
 void add_cause(Investigation& found, Finding finding, Edit cure);

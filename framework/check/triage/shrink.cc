@@ -10,11 +10,11 @@ namespace {
 
 class Shrinker {
  public:
-  Shrinker(Lab& lab, Case failing) : lab_(lab), best_(std::move(failing)) {}
+  Shrinker(Rerunner& rerunner, Case failing) : rerunner_(rerunner), best_(std::move(failing)) {}
 
   Case run() && {
-    const Lab::Run first = lab_.run(best_, {lab_.poison});
-    if (first.answer != Lab::Answer::kFails) return std::move(best_);
+    const Rerunner::Run first = rerunner_.run(best_, {rerunner_.poison});
+    if (first.status != Rerunner::Status::kFails) return std::move(best_);
     manner_ = manner_of(first.result);
     // Equal extents are cut together, as operands must agree, and then one axis at a time.
     while (cut_an_axis(std::nullopt) || cut_an_axis(-1) || cut_an_axis(-2) || cut_an_axis(-3)) {
@@ -26,9 +26,9 @@ class Shrinker {
  private:
   bool adopt(const Edited& candidate) {
     if (!candidate) return false;
-    const Lab::Run run = lab_.run(*candidate, {lab_.poison});
-    if (run.answer != Lab::Answer::kFails || manner_of(run.result) != manner_) return false;
-    best_ = with_stored_data(*candidate, lab_.seed());
+    const Rerunner::Run run = rerunner_.run(*candidate, {rerunner_.poison});
+    if (run.status != Rerunner::Status::kFails || manner_of(run.result) != manner_) return false;
+    best_ = with_stored_data(*candidate, rerunner_.seed());
     return true;
   }
 
@@ -47,7 +47,7 @@ class Shrinker {
       Dims lengths = {1};
       for (int64_t cut = extent / 2; cut >= 1; cut /= 2) lengths.push_back(extent - cut);
       for (const int64_t length : lengths) {
-        if (length >= extent || !lab_.has_time()) continue;
+        if (length >= extent || !rerunner_.has_time()) continue;
         for (const int64_t first : {int64_t{0}, extent - length}) {
           const Edited smaller = resized(best_, extent, length, first, axis);
           const bool changed = smaller && (smaller->input_specs() != best_.input_specs() ||
@@ -70,7 +70,7 @@ class Shrinker {
   }
 
   void simplify_run(size_t input, int64_t first, int64_t count) {
-    if (count == 0 || !lab_.has_time()) return;
+    if (count == 0 || !rerunner_.has_time()) return;
     for (const double simple : {1.0, 0.0}) {
       Case candidate = best_;
       Tensor& tensor = candidate.inputs[input].stored.tensor;
@@ -83,13 +83,15 @@ class Shrinker {
     simplify_run(input, first + count / 2, count - count / 2);
   }
 
-  Lab& lab_;
+  Rerunner& rerunner_;
   Case best_;
   std::string manner_;
 };
 
 }  // namespace
 
-Case shrink(Lab& lab, Case failing) { return Shrinker(lab, std::move(failing)).run(); }
+Case shrink(Rerunner& rerunner, Case failing) {
+  return Shrinker(rerunner, std::move(failing)).run();
+}
 
 }  // namespace optest

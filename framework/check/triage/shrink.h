@@ -1,11 +1,11 @@
 #pragma once
 
-#include "optest/check/triage/lab.h"
+#include "optest/check/triage/rerunner.h"
 
 namespace optest {
 
-// Internal. The smallest case that it finds to fail as `failing` does, while the lab has time.
+// Internal. The smallest case that it finds to fail as `failing` does, while the rerunner has time.
 // `failing` has stored data, and so has the result.
-Case shrink(Lab& lab, Case failing);
+Case shrink(Rerunner& rerunner, Case failing);
 
 }  // namespace optest

@@ -71,14 +71,14 @@ bool are_alike(const Group& a, const Group& b) {
 
 class OperatorTriage {
  public:
-  OperatorTriage(Lab& lab, const TriageOptions& options,
+  OperatorTriage(Rerunner& rerunner, const TriageOptions& options,
                  const std::map<std::string_view, const Case*>& cases)
-      : lab_(lab), options_(options), cases_(cases) {}
+      : rerunner_(rerunner), options_(options), cases_(cases) {}
 
   std::vector<Bug> run(std::span<pb::CaseResult* const> results) {
     // What the experiments leave of their share goes to shrinking.
     const auto start = std::chrono::steady_clock::now();
-    lab_.allow(0.6 * options_.seconds);
+    rerunner_.allow(0.6 * options_.seconds);
     for (pb::CaseResult* result : results) {
       const Case& test = *cases_.at(result->name());
       plain_.try_emplace(result->dtype(), &test);
@@ -94,7 +94,7 @@ class OperatorTriage {
     });
     std::vector<Bug> bugs;
     for (Group& group : groups_) {
-      lab_.allow(left / static_cast<double>(groups_.size()));
+      rerunner_.allow(left / static_cast<double>(groups_.size()));
       save(group);
       for (pb::CaseResult* result : group.bug.results) record_findings(group.bug.findings, *result);
       bugs.push_back(std::move(group.bug));
@@ -115,8 +115,8 @@ class OperatorTriage {
     const bool special =
         own == Symptom::kNan || own == Symptom::kZero || own == Symptom::kSubnormal;
     if (special && key_of(group.bug.findings) == Symptom::kInterval) return false;
-    lab_.poison = group.poison;
-    return group.found->cure && !has_hung(result) && lab_.passes(group.found->cure(test));
+    rerunner_.poison = group.poison;
+    return group.found->cure && !has_hung(result) && rerunner_.passes(group.found->cure(test));
   }
 
   void place(const Case& test, pb::CaseResult& result) {
@@ -128,10 +128,10 @@ class OperatorTriage {
     }
     Group group{.bug = {{&result}, findings_of(result)}, .manner = manner_of(result)};
     const Case& plain = *plain_.at(result.dtype());
-    if (lab_.has_time() && !has_hung(result)) {
-      group.found =
-          investigate(lab_, test, group.bug.findings, plain, groups_.empty() ? &earlier_ : nullptr);
-      group.poison = lab_.poison;
+    if (rerunner_.has_time() && !has_hung(result)) {
+      group.found = investigate(rerunner_, test, group.bug.findings, plain,
+                                groups_.empty() ? &earlier_ : nullptr);
+      group.poison = rerunner_.poison;
       group.bug.findings = group.found->findings;
       if (&test == &plain && !group.found->cure) group.spoiled_types = {result.dtype()};
     } else if (!groups_.empty() && groups_.front().found) {
@@ -194,9 +194,9 @@ class OperatorTriage {
     std::vector<Case> cases = {*cases_.at(bug.results.front()->name())};
     if (group.found) {
       const Investigation& found = *group.found;
-      lab_.poison = group.poison;
+      rerunner_.poison = group.poison;
       cases = found.before;
-      cases.push_back(found.repeatable && found.before.empty() ? shrink(lab_, found.subject)
+      cases.push_back(found.repeatable && found.before.empty() ? shrink(rerunner_, found.subject)
                                                                : found.subject);
       if (!found.repeatable) bug.replay_flags = " --repeats 200";
     }
@@ -205,7 +205,8 @@ class OperatorTriage {
     }
     Case& last = cases.back();
     name_case(last);
-    const std::string identity = fmt::format("{}/{}", bug.results.front()->name(), lab_.seed());
+    const std::string identity =
+        fmt::format("{}/{}", bug.results.front()->name(), rerunner_.seed());
     const Path path =
         options_.folder / fmt::format("{}-{}-{:06x}.textproto", last.op->name,
                                       bug.results.front()->dtype(), stable_hash(identity) >> 40);
@@ -225,9 +226,9 @@ class OperatorTriage {
       throw Error("{} does not read back: {}", std::exchange(bug.saved, {}).string(),
                   join(suite.errors, "; "));
     }
-    lab_.allow(1e6);
-    const Lab::Run run = lab_.run(suite.cases.front(), {.repeats = 2});
-    if (run.answer != Lab::Answer::kFails) {
+    rerunner_.allow(1e6);
+    const Rerunner::Run run = rerunner_.run(suite.cases.front(), {.repeats = 2});
+    if (run.status != Rerunner::Status::kFails) {
       throw Error("the failure does not show in {}", std::exchange(bug.saved, {}).string());
     }
     const pb::Element& worst = run.result.accuracy().worst();
@@ -237,7 +238,7 @@ class OperatorTriage {
     }
   }
 
-  Lab& lab_;
+  Rerunner& rerunner_;
   const TriageOptions& options_;
   const std::map<std::string_view, const Case*>& cases_;
   std::map<std::string, const Case*> plain_;
@@ -252,13 +253,13 @@ std::vector<Bug> triage(const Suite& suite, const std::vector<pb::CaseResult*>& 
                         const TriageOptions& triage_options) {
   std::map<std::string_view, const Case*> cases;
   for (const Case& test : suite.cases) cases[test.name] = &test;
-  Lab lab(backend, options);
+  Rerunner rerunner(backend, options);
   std::vector<Bug> bugs;
   for (auto first = results.begin(); first != results.end();) {
     const auto last = std::find_if(first, results.end(), [&](const pb::CaseResult* result) {
       return result->op() != (*first)->op();
     });
-    std::ranges::move(OperatorTriage(lab, triage_options, cases).run({first, last}),
+    std::ranges::move(OperatorTriage(rerunner, triage_options, cases).run({first, last}),
                       std::back_inserter(bugs));
     first = last;
   }

@@ -1,4 +1,4 @@
-#include "optest/check/triage/lab.h"
+#include "optest/check/triage/rerunner.h"
 
 #include <algorithm>
 #include <cctype>
@@ -19,18 +19,19 @@ std::string manner_of(const pb::CaseResult& result) {
           })};
 }
 
-Lab::Lab(Backend& backend, RunOptions options) : backend_(backend), options_(std::move(options)) {
+Rerunner::Rerunner(Backend& backend, RunOptions options)
+    : backend_(backend), options_(std::move(options)) {
   options_.contract.known_failures.clear();
   options_.trace = nullptr;
 }
 
-void Lab::allow(double seconds) {
+void Rerunner::allow(double seconds) {
   using namespace std::chrono;
   deadline_ =
       steady_clock::now() + duration_cast<steady_clock::duration>(duration<double>(seconds));
 }
 
-Lab::Run Lab::run(Case test, const Setting& setting) {
+Rerunner::Run Rerunner::run(Case test, const Setting& setting) {
   throw_if_interrupted();
   Run run;
   if (!has_time()) return run;
@@ -41,12 +42,12 @@ Lab::Run Lab::run(Case test, const Setting& setting) {
       [&run](const JudgedCall& judged, pb::CaseResult&) { run.output = judged.output; }};
   test.explain = setting.explain;
   run.result = run_case(test, backend_, options_);
-  if (run.result.status() == pb::PASSED) run.answer = Answer::kPasses;
-  if (run.result.status() == pb::FAILED) run.answer = Answer::kFails;
+  if (run.result.status() == pb::PASSED) run.status = Status::kPasses;
+  if (run.result.status() == pb::FAILED) run.status = Status::kFails;
   return run;
 }
 
-void Lab::restart(const Case& any) {
+void Rerunner::restart(const Case& any) {
   if (!has_time()) return;
   const auto start = std::chrono::steady_clock::now();
   backend_.restart();

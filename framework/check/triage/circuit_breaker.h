@@ -10,7 +10,7 @@ namespace optest {
 
 // Each hang costs a whole time-out, and each crash a new worker. An operator that has had several
 // has failed anyway, so its further cases are not worth that.
-class Patience {
+class CircuitBreaker {
  public:
   // Why the case is to be skipped, or nothing. `so_far` only ever grows between calls.
   std::string reason_to_skip(const Case& test, const pb::Report& so_far);

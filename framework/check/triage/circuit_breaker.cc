@@ -1,4 +1,4 @@
-#include "optest/check/generate/patience.h"
+#include "optest/check/triage/circuit_breaker.h"
 
 #include <algorithm>
 
@@ -6,7 +6,7 @@
 
 namespace optest {
 
-std::string Patience::reason_to_skip(const Case& test, const pb::Report& so_far) {
+std::string CircuitBreaker::reason_to_skip(const Case& test, const pb::Report& so_far) {
   constexpr int kMostHangs = 5;
   constexpr int kMostCrashes = 20;
   for (; counted_ < so_far.cases_size(); ++counted_) {

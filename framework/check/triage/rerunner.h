@@ -14,11 +14,11 @@ namespace optest {
 // How a case failed, without the particulars: a wrong output, or this kind of error.
 std::string manner_of(const pb::CaseResult& result);
 
-class Lab {
+class Rerunner {
  public:
-  enum class Answer : uint8_t { kPasses, kFails, kUnknown };
+  enum class Status : uint8_t { kPasses, kFails, kUnknown };
   struct Run {
-    Answer answer = Answer::kUnknown;  // also for a case that is invalid or skipped
+    Status status = Status::kUnknown;  // also for a case that is invalid or skipped
     pb::CaseResult result;
     Tensor output;  // absent if the kernel gave none
   };
@@ -28,7 +28,7 @@ class Lab {
     bool explain = false;
   };
 
-  Lab(Backend& backend, RunOptions options);
+  Rerunner(Backend& backend, RunOptions options);
 
   void allow(double seconds);
   bool has_time() const { return std::chrono::steady_clock::now() < deadline_; }
@@ -36,11 +36,11 @@ class Lab {
 
   Run run(Case test, const Setting& setting);
   // With the poison under which the failure shows.
-  Answer ask(const std::optional<Case>& test) {
-    return test ? run(*test, {poison}).answer : Answer::kUnknown;
+  Status ask(const std::optional<Case>& test) {
+    return test ? run(*test, {poison}).status : Status::kUnknown;
   }
-  bool passes(const std::optional<Case>& test) { return ask(test) == Answer::kPasses; }
-  bool fails(const std::optional<Case>& test) { return ask(test) == Answer::kFails; }
+  bool passes(const std::optional<Case>& test) { return ask(test) == Status::kPasses; }
+  bool fails(const std::optional<Case>& test) { return ask(test) == Status::kFails; }
   // The time that this takes is not counted.
   void restart(const Case& any);
 
