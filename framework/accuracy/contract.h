@@ -13,7 +13,7 @@ namespace optest {
 // The unit roundoff of float32: `u` in docs/accuracy.md.
 inline constexpr double kRoundoff = 0x1p-24;
 
-enum class Accumulator : uint8_t { kFloat32, kTruncatingFloat32, kFloat16 };
+enum class Accumulator : uint8_t { kFloat32, kTruncatingFloat32, kFloat16, kBFloat16 };
 enum class Ties : uint8_t { kFirst, kLast, kAny };
 
 // The calls that a clause of a contract is about.
@@ -23,6 +23,9 @@ struct Scope {
 
   bool covers(std::string_view op, DType dtype) const;
 };
+
+// A kind of special input, whose results a contract may leave unjudged.
+enum class InputClass : uint8_t { kNan, kInfinity, kMinusInfinity, kSubnormal, kZero };
 
 // A device's own limit for some operators, in place of the default.
 struct OperatorLimit {
@@ -34,10 +37,19 @@ struct OperatorLimit {
   std::optional<double> domain_max;
   std::optional<bool> allow_bias;
   std::string reason;
+  // Elementwise operators: an error of this times the first operand's magnitude is allowed too.
+  std::optional<double> absolute_times_input;
+  // Multiplies the part of the limit that is derived from the data, such as a sum's noise.
+  std::optional<double> noise_factor;
+  std::optional<bool> any_zero_sign;
+  // Results that are computed from an input of one of these classes are not judged.
+  std::vector<InputClass> excused_inputs;
 
   bool excludes(double x) const {
     return (domain_min && x < *domain_min) || (domain_max && x > *domain_max);
   }
+  // Whether an input x of that type is of an excused class.
+  bool excuses(DType dtype, double x) const;
 };
 
 // The inputs that a kernel takes. Other cases are skipped.
@@ -51,8 +63,37 @@ struct Restriction {
 };
 
 struct KnownFailure {
+  // The first three are wrong outputs of that severity or a lesser one.
+  enum class Kind : uint8_t {
+    kWrong,
+    kImprecise,
+    kConvention,
+    kNotRefused,
+    kError,
+    kCrash,
+    kHang,
+    kStrayWrite,
+    kChangedInput,
+  };
+
   std::string case_glob;
   std::string reason;
+  std::vector<Kind> kinds;  // empty if the clause names none
+};
+
+// One `device` clause: the fields of Contract that it sets, and the calls that it sets them for.
+struct DeviceRules {
+  Scope scope;
+  std::optional<bool> flush_subnormals;
+  std::optional<bool> flush_float16;
+  std::optional<bool> fast_math;
+  std::optional<bool> tf32;
+  std::optional<bool> tf32x3;
+  std::optional<bool> max_ignores_nan;
+  std::optional<Accumulator> accumulator;
+  std::optional<Ties> ties;
+  std::optional<Ties> sort_ties;
+  std::optional<bool> random_by_distribution;
 };
 
 // What a device promises. The defaults here are the `default` preset.
@@ -70,9 +111,19 @@ struct Contract {
   std::vector<OperatorLimit> limits;
   std::vector<Restriction> restrictions;
   std::vector<KnownFailure> known_failures;
+  bool tf32x3 = false;          // a float32 product may be the sum of three TF32 products
+  Ties sort_ties = Ties::kAny;  // which of equal values topk ranks ahead
+  // Clauses that are not yet in the fields above, as they hold for some calls only. See for_call.
+  std::vector<DeviceRules> scoped_rules;
 
   static std::vector<std::string> preset_names() { return {"default", "ieee", "relaxed"}; }
   static std::optional<Contract> preset(std::string_view name);
+
+  // Adds a `device` clause. Where several cover a call and set one field, the last wins.
+  void declare(const DeviceRules& rules);
+  // This contract with the scoped rules that cover such a call applied, and none left. A reference
+  // reads only the plain fields, so it is given this.
+  Contract for_call(std::string_view op, DType dtype) const;
 
   bool flushes(DType dtype) const;
   // `value`, or zero of its sign if it is a subnormal of `dtype` that the device may flush.

@@ -13,7 +13,7 @@ Limit Limit::resolve(const Rule& rule, const Contract& contract, std::string_vie
   limit.ulps = narrow ? rule.narrow_ulps : rule.ulps;
   limit.correctly_rounded = rule.kind == Rule::Kind::kCorrectlyRounded;
   limit.signed_zero = rule.signed_zero;
-  limit.may_flush = rule.may_flush && contract.flushes(output_type);
+  limit.may_flush = rule.may_flush && contract.for_call(op, data_type).flushes(output_type);
   limit.may_overflow_early = rule.may_overflow_early && output_type != DType::kFloat16;
   limit.rounds_twice = rule.rounds_twice;
   limit.check_bias = narrow && rule.kind != Rule::Kind::kExact;
@@ -22,6 +22,9 @@ Limit Limit::resolve(const Rule& rule, const Contract& contract, std::string_vie
   limit.ulps = own.ulps.value_or(limit.ulps);
   limit.absolute = own.absolute.value_or(0);
   limit.correctly_rounded &= !own.ulps && limit.absolute == 0;
+  limit.slack_factor = own.noise_factor.value_or(1);
+  limit.correctly_rounded &= own.absolute_times_input.value_or(0) == 0;
+  limit.signed_zero &= !own.any_zero_sign.value_or(false);
   limit.check_bias &= !own.allow_bias.value_or(false);
 
   if (limit.correctly_rounded) {
@@ -30,6 +33,8 @@ Limit Limit::resolve(const Rule& rule, const Contract& contract, std::string_vie
     limit.source = fmt::format("{} contract: {} ULP", contract.name, limit.ulps);
   }
   if (limit.absolute > 0) limit.source += fmt::format(" + {}", limit.absolute);
+  if (own.absolute_times_input) limit.source += fmt::format(" + {} |x|", *own.absolute_times_input);
+  if (own.noise_factor) limit.source += fmt::format(", noise x {}", *own.noise_factor);
   if (!own.reason.empty()) limit.source += fmt::format(" ({})", own.reason);
   return limit;
 }

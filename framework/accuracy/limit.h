@@ -22,6 +22,7 @@ struct Limit {
   bool check_bias = false;
   std::string source;         // the rule and the contract that it came from, for reports
   bool rounds_twice = false;  // see Rule; it changes what the bias is a mean over
+  double slack_factor = 1;    // a contract's multiple of the reference's slack; at least 1
 
   static Limit resolve(const Rule& rule, const Contract& contract, std::string_view op,
                        DType data_type, DType output_type);

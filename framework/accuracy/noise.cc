@@ -18,9 +18,13 @@ void RunningSum::absorb(const RunningSum& other) {
 void RunningSum::advance(double exact_term, double rounded_term) {
   exact_ += exact_term;
   rounded_ += rounded_term;
-  rounded_ = accumulator_ == Accumulator::kFloat16
-                 ? round_to_grid(rounded_, format_of(DType::kFloat16))
-                 : static_cast<float>(rounded_);
+  if (accumulator_ == Accumulator::kFloat16) {
+    rounded_ = round_to_grid(rounded_, format_of(DType::kFloat16));
+  } else if (accumulator_ == Accumulator::kBFloat16) {
+    rounded_ = round_to_grid(rounded_, format_of(DType::kBFloat16));
+  } else {
+    rounded_ = static_cast<float>(rounded_);
+  }
   partial_squares_ += exact_ * exact_;
   partial_magnitudes_ += std::abs(exact_);
 }

@@ -61,6 +61,7 @@ class SumNoise {
   static double flushing(int64_t count) { return 2 * static_cast<double>(count) * 0x1p-126; }
 
   static double roundoff(Accumulator accumulator) {
+    if (accumulator == Accumulator::kBFloat16) return 0x1p-8;
     return accumulator == Accumulator::kFloat16 ? 0x1p-11 : kRoundoff;
   }
 

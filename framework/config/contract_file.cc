@@ -12,8 +12,14 @@
 namespace optest {
 namespace {
 
-constexpr Names<Accumulator, 3> kAccumulatorNames{"accumulator",
-                                                  {"float32", "truncating", "float16"}};
+constexpr Names<Accumulator, 4> kAccumulatorNames{"accumulator",
+                                                  {"float32", "truncating", "float16", "bfloat16"}};
+constexpr Names<InputClass, 5> kInputClassNames{"class of input",
+                                                {"nan", "inf", "-inf", "subnormal", "zero"}};
+constexpr Names<KnownFailure::Kind, 9> kFailureKindNames{
+    "kind of failure",
+    {"wrong", "imprecise", "convention", "not_refused", "error", "crash", "hang", "stray_write",
+     "changed_input"}};
 constexpr Names<Ties, 3> kTiesNames{"rule for ties", {"first", "last", "any"}};
 
 enum class RandomMatch : uint8_t { kBits, kDistribution };
@@ -40,44 +46,66 @@ Scope scope_of(const Clause& clause, const Place& place) {
   return scope;
 }
 
-void apply_device_rule(const pb::DeviceRule& rule, const Place& place, Contract& contract) {
-  reason_of(rule, place);
-  if (rule.has_flush_subnormals()) contract.flush_subnormals = rule.flush_subnormals();
-  if (rule.has_flush_float16()) contract.flush_float16 = rule.flush_float16();
-  if (rule.has_fast_math()) contract.fast_math = rule.fast_math();
-  if (rule.has_tf32()) contract.tf32 = rule.tf32();
-  if (rule.has_max_ignores_nan()) contract.max_ignores_nan = rule.max_ignores_nan();
-  if (!rule.accumulator().empty()) {
-    contract.accumulator =
-        place.at("accumulator", 0, [&] { return kAccumulatorNames.parse(rule.accumulator()); });
+// Unset if the field is left out.
+template <class Enum, size_t Count>
+std::optional<Enum> choice_of(const Names<Enum, Count>& names, const std::string& text,
+                              const char* field, const Place& place) {
+  if (text.empty()) return std::nullopt;
+  return place.at(field, 0, [&] { return names.parse(text); });
+}
+
+DeviceRules device_rules_from(const pb::DeviceRule& clause, const Place& place) {
+  reason_of(clause, place);
+  DeviceRules rules{.scope = scope_of(clause, place)};
+  if (clause.has_flush_subnormals()) rules.flush_subnormals = clause.flush_subnormals();
+  if (clause.has_flush_float16()) rules.flush_float16 = clause.flush_float16();
+  if (clause.has_fast_math()) rules.fast_math = clause.fast_math();
+  if (clause.has_tf32()) rules.tf32 = clause.tf32();
+  if (clause.has_tf32x3()) rules.tf32x3 = clause.tf32x3();
+  if (clause.has_max_ignores_nan()) rules.max_ignores_nan = clause.max_ignores_nan();
+  rules.accumulator = choice_of(kAccumulatorNames, clause.accumulator(), "accumulator", place);
+  rules.ties = choice_of(kTiesNames, clause.ties(), "ties", place);
+  rules.sort_ties = choice_of(kTiesNames, clause.sort_ties(), "sort_ties", place);
+  if (const auto match = choice_of(kRandomNames, clause.random(), "random", place)) {
+    rules.random_by_distribution = match == RandomMatch::kDistribution;
   }
-  if (!rule.random().empty()) {
-    contract.random_by_distribution = place.at("random", 0, [&] {
-      return kRandomNames.parse(rule.random());
-    }) == RandomMatch::kDistribution;
-  }
-  if (!rule.ties().empty()) {
-    contract.ties = place.at("ties", 0, [&] { return kTiesNames.parse(rule.ties()); });
-  }
+  return rules;
 }
 
 OperatorLimit limit_from(const pb::OperatorLimit& clause, const Place& place) {
   for (const auto& [field, value] :
-       {std::pair("ulps", clause.ulps()), std::pair("absolute", clause.absolute())}) {
+       {std::pair("ulps", clause.ulps()), std::pair("absolute", clause.absolute()),
+        std::pair("absolute_times_input", clause.absolute_times_input())}) {
     if (!std::isfinite(value) || value < 0) place.fail(field, 0, "must be finite and not negative");
   }
   OperatorLimit limit{.scope = scope_of(clause, place), .reason = reason_of(clause, place)};
   if (clause.has_ulps()) limit.ulps = clause.ulps();
   if (clause.has_absolute()) limit.absolute = clause.absolute();
   if (clause.has_allow_bias()) limit.allow_bias = clause.allow_bias();
+  if (clause.has_any_zero_sign()) limit.any_zero_sign = clause.any_zero_sign();
+  if (clause.has_absolute_times_input()) limit.absolute_times_input = clause.absolute_times_input();
+  if (clause.has_noise_factor()) {
+    if (!std::isfinite(clause.noise_factor()) || clause.noise_factor() < 1) {
+      place.fail("noise_factor", 0, "must be finite and at least 1");
+    }
+    limit.noise_factor = clause.noise_factor();
+  }
+  for (int i = 0; i < clause.excuse_input_size(); ++i) {
+    limit.excused_inputs.push_back(place.at(
+        "excuse_input", i, [&] { return kInputClassNames.parse(clause.excuse_input(i)); }));
+  }
   if (clause.has_domain_min()) limit.domain_min = clause.domain_min();
   if (clause.has_domain_max()) limit.domain_max = clause.domain_max();
   if (!(limit.domain_min.value_or(-HUGE_VAL) <= limit.domain_max.value_or(HUGE_VAL))) {
     place.fail("domain_max", 0, "is below domain_min");
   }
+  const char* elementwise_field = nullptr;
+  if (limit.absolute_times_input) elementwise_field = "absolute_times_input";
+  if (limit.domain_max) elementwise_field = "domain_max";
+  if (limit.domain_min) elementwise_field = "domain_min";
   for (const std::string& op : limit.scope.operators) {
-    if ((limit.domain_min || limit.domain_max) && Registry::global()[op].family != "elementwise") {
-      place.fail(limit.domain_min ? "domain_min" : "domain_max", 0,
+    if (elementwise_field != nullptr && Registry::global()[op].family != "elementwise") {
+      place.fail(elementwise_field, 0,
                  fmt::format("is for elementwise operators, and {} is none", op));
     }
   }
@@ -94,7 +122,46 @@ Restriction restriction_from(const pb::Support& clause, const Place& place) {
           reason_of(clause, place)};
 }
 
+KnownFailure known_failure_from(const pb::KnownFailure& clause, const Place& place) {
+  if (clause.case_().empty()) place.fail("case", 0, "is missing");
+  // A name starts with its operator, and a misspelt one would never match.
+  const std::string op = clause.case_().substr(0, clause.case_().find('/'));
+  if (op.find_first_of("*?") == std::string::npos) {
+    place.at("case", 0, [&] { Registry::global()[op]; });
+  }
+  KnownFailure known{clause.case_(), reason_of(clause, place)};
+  for (int i = 0; i < clause.kind_size(); ++i) {
+    known.kinds.push_back(
+        place.at("kind", i, [&] { return kFailureKindNames.parse(clause.kind(i)); }));
+  }
+  return known;
+}
+
+void add_clauses(const pb::Contract& message, const Place& place, Contract& contract) {
+  for (int i = 0; i < message.device_size(); ++i) {
+    contract.declare(device_rules_from(message.device(i), place.child("device", i)));
+  }
+  for (int i = 0; i < message.limit_size(); ++i) {
+    contract.limits.push_back(limit_from(message.limit(i), place.child("limit", i)));
+  }
+  for (int i = 0; i < message.supports_size(); ++i) {
+    contract.restrictions.push_back(
+        restriction_from(message.supports(i), place.child("supports", i)));
+  }
+  for (int i = 0; i < message.known_failure_size(); ++i) {
+    contract.known_failures.push_back(
+        known_failure_from(message.known_failure(i), place.child("known_failure", i)));
+  }
+}
+
 }  // namespace
+
+Contract with_clauses(Contract contract, const std::string& text) {
+  pb::Contract message;
+  Place::Tree tree;
+  add_clauses(message, parse_text({text}, "a drafted clause", message, tree), contract);
+  return contract;
+}
 
 Contract read_contract(const pb::Contract& message, const Place& place, const std::string& name) {
   place.require_known_version(message.format_version());
@@ -105,27 +172,7 @@ Contract read_contract(const pb::Contract& message, const Place& place, const st
   }
   Contract contract = *preset;
   contract.name = message.name().empty() ? name : message.name();
-  for (int i = 0; i < message.device_size(); ++i) {
-    apply_device_rule(message.device(i), place.child("device", i), contract);
-  }
-  for (int i = 0; i < message.limit_size(); ++i) {
-    contract.limits.push_back(limit_from(message.limit(i), place.child("limit", i)));
-  }
-  for (int i = 0; i < message.supports_size(); ++i) {
-    contract.restrictions.push_back(
-        restriction_from(message.supports(i), place.child("supports", i)));
-  }
-  for (int i = 0; i < message.known_failure_size(); ++i) {
-    const pb::KnownFailure& clause = message.known_failure(i);
-    const Place at = place.child("known_failure", i);
-    if (clause.case_().empty()) at.fail("case", 0, "is missing");
-    // A name starts with its operator, and a misspelt one would never match.
-    const std::string op = clause.case_().substr(0, clause.case_().find('/'));
-    if (op.find_first_of("*?") == std::string::npos) {
-      at.at("case", 0, [&] { Registry::global()[op]; });
-    }
-    contract.known_failures.push_back({clause.case_(), reason_of(clause, at)});
-  }
+  add_clauses(message, place, contract);
   const google::protobuf::LogSilencer quiet;  // about a reason that is not UTF-8
   contract.digest = fmt::format("{:016x}", stable_hash(message.SerializeAsString()));
   return contract;

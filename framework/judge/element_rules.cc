@@ -28,7 +28,7 @@ bool within_limit(const Limit& limit, double got, double expected, double allowe
 
 double allowance(const Limit& limit, double expected, double slack) {
   return limit.ulps * ulp_at(expected, format_of(limit.dtype)) + limit.absolute +
-         (slack < kUnusableSlack ? slack : 0);
+         (slack < kUnusableSlack ? limit.slack_factor * slack : 0);
 }
 
 Fit fit_of(const Limit& limit, double got, const Alternative& candidate) {

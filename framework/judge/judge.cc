@@ -105,9 +105,10 @@ Verdict judge(const Reference& reference, const Tensor& output, const Limit& giv
   return verdict;
 }
 
-Verdict judge(const Call& call, const Tensor& output, const Contract& contract,
+Verdict judge(const Call& call, const Tensor& output, const Contract& whole_contract,
               const JudgeOptions& options) {
   const Operator& op = *call.signature.op;
+  const Contract contract = whole_contract.for_call(op.name, call.signature.data_type());
   if (output.spec() != call.output()) {
     throw Error("the output is {}, but {} gives {}", output.spec().text(), op.name,
                 call.output().text());

@@ -34,6 +34,12 @@ void observe(const RunOptions& options, const JudgedCall& judged, pb::CaseResult
   for (const CallObserver& observer : options.observers) observer(judged, result);
 }
 
+// With the device rules that the contract has for this operator and type.
+RunOptions options_for(const Call& call, RunOptions options) {
+  options.contract = options.contract.for_call(call.signature.op->name, call.signature.data_type());
+  return options;
+}
+
 // Runs a legal call as often as is asked, and writes the findings into its result.
 class LegalRun {
  public:
@@ -161,7 +167,7 @@ void run_steps(const Case& test, Backend& backend, const RunOptions& options,
     throw Unsupported("only the NPU model can say whether a tile fits");
   }
   try {
-    LegalRun(test, call, backend, options, result).run();
+    LegalRun(test, call, backend, options_for(call, options), result).run();
   } catch (const Refusal& refusal) {
     settle_refusal(test, refusal, result);
   }
@@ -204,7 +210,8 @@ pb::CaseResult run_case(const Case& test, Backend& backend, const RunOptions& op
 }
 
 pb::CaseResult judge_stored_output(const Case& test, const Call& call, const Tensor& output,
-                                   const RunOptions& options) {
+                                   const RunOptions& general_options) {
+  const RunOptions options = options_for(call, general_options);
   return result_of(test, options, [&](pb::CaseResult& result) {
     result.set_dtype(std::string(name_of(call.signature.data_type())));
     const CaseJudge judge(test, call, options);

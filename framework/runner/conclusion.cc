@@ -1,9 +1,47 @@
 #include "optest/runner/conclusion.h"
 
+#include <algorithm>
+
 #include "optest/base/quoting.h"
 #include "optest/base/text.h"
 
 namespace optest {
+namespace {
+
+bool is_of_kind(const pb::CaseResult& result, KnownFailure::Kind kind) {
+  using enum KnownFailure::Kind;
+  const pb::Failure failure = result.failure();
+  const bool by_convention = failure == pb::WRONG_OUTPUT && result.severity() == pb::CONVENTION;
+  switch (kind) {
+    case kWrong:
+      return failure == pb::WRONG_OUTPUT;
+    case kImprecise:
+      return by_convention || (failure == pb::WRONG_OUTPUT && result.severity() == pb::IMPRECISE);
+    case kConvention:
+      return by_convention;
+    case kNotRefused:
+      return failure == pb::NOT_REFUSED;
+    case kError:
+      return failure == pb::NO_OUTPUT;
+    case kCrash:
+      return failure == pb::CRASHED;
+    case kHang:
+      return failure == pb::HUNG;
+    case kStrayWrite:
+      return failure == pb::STRAY_WRITE;
+    case kChangedInput:
+      return failure == pb::CHANGED_INPUT;
+  }
+  return false;
+}
+
+bool excuses(const KnownFailure& known, const pb::CaseResult& result) {
+  return known.kinds.empty() || std::ranges::any_of(known.kinds, [&](KnownFailure::Kind kind) {
+           return is_of_kind(result, kind);
+         });
+}
+
+}  // namespace
 
 void conclude(pb::CaseResult& result, pb::Status status, std::string_view message) {
   result.set_status(status);
@@ -27,6 +65,7 @@ void apply_known_failures(const Contract& contract, pb::CaseResult& result) {
   if (result.status() != pb::FAILED && result.status() != pb::PASSED) return;
   for (const KnownFailure& known : contract.known_failures) {
     if (!glob_matches(known.case_glob, result.name())) continue;
+    if (result.status() == pb::FAILED && !excuses(known, result)) continue;
     result.set_known_failure(printable(known.reason));
     if (result.status() == pb::FAILED) {
       conclude(result, pb::SKIPPED,

@@ -66,7 +66,8 @@ class FloatReference {
   std::span<const double> compute(const Block& block, std::span<double> room) const {
     description_.reference(block);
     const bool fast = contract_.fast_math && description_.fast_math_slack;
-    if (!description_.slack && !fast) return {};
+    const double per_input = own_limit_.absolute_times_input.value_or(0);
+    if (!description_.slack && !fast && per_input == 0) return {};
     const std::span<double> slack = room.first(block.size());
     const auto into = [&](std::span<double> out) {
       return Block{block.a, block.b, block.c, out, block.signature, block.y};
@@ -78,6 +79,11 @@ class FloatReference {
       description_.fast_math_slack(into(std::span(more.data(), block.size())));
       for (size_t i = 0; i < slack.size(); ++i) slack[i] += more[i];
     }
+    if (per_input > 0) {
+      // The judge multiplies all slack by the noise factor, which is not meant for this term.
+      const double share = per_input / own_limit_.noise_factor.value_or(1);
+      for (size_t i = 0; i < slack.size(); ++i) slack[i] += share * std::abs(block.a[i]);
+    }
     return slack;
   }
 
@@ -87,6 +93,11 @@ class FloatReference {
     };
     const std::array<double, kMaxOperands> given = {at(block.a), at(block.b), at(block.c)};
     if (own_limit_.excludes(given[0])) return {Alternative::unjudged()};
+    for (size_t i = 0; i < call_.inputs.size(); ++i) {
+      const Tensor& input = call_.inputs[i];
+      if (input.present() && own_limit_.excuses(input.dtype(), given[i]))
+        return {Alternative::unjudged()};
+    }
     Alternatives others;
     if (description_.alternatives) {
       others =

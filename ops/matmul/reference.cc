@@ -127,6 +127,7 @@ class DotProduct {
         a_(panel.a.window({{row, 0}, {1, panel.depth}}).to_doubles()),
         b_(panel.b.window({{0, column}, {panel.depth, 1}}).to_doubles()) {
     if (!panel.bias.present()) return;
+    has_bias_ = true;
     bias_type_ = panel.bias.dtype();
     panel.bias.read(column, std::span(&bias_, 1));
   }
@@ -137,6 +138,12 @@ class DotProduct {
     return SumNoise(contract_).quick(std::ssize(a_) + 1, squares, value);
   }
 
+  bool is_excused(const OperatorLimit& limit) const {
+    const auto excused = [&](double x) { return limit.excuses(dtype_, x); };
+    return std::ranges::any_of(a_, excused) || std::ranges::any_of(b_, excused) ||
+           (has_bias_ && limit.excuses(bias_type_, bias_));
+  }
+
   Alternatives alternatives(double value) const {
     Alternatives others = {with_factors([](double x) { return x; }, bias_)};
     others.front().value = value;
@@ -145,6 +152,11 @@ class DotProduct {
            {Rounding::kNearestAway, Rounding::kNearestEven, Rounding::kTruncate}) {
         others.push_back(with_factors([mode](double x) { return keep_ten_bits(x, mode); }, bias_));
       }
+    }
+    if (contract_.tf32x3 && dtype_ == DType::kFloat32) {
+      others.push_back(split_in_two(others.front()));
+      // The low part of an infinite factor is inf - inf.
+      if (!std::isfinite(value)) others.push_back({.value = std::nan("")});
     }
     if (contract_.flush_subnormals || contract_.flushes(dtype_)) others.push_back(flushed());
     return others;
@@ -170,6 +182,20 @@ class DotProduct {
     return {.value = sum, .slack = slack};
   }
 
+  // 3xTF32 splits each factor into two TF32 parts, and drops the product of the low parts. That and
+  // the rounding of the low parts cost each product less than 2^-20 + 2 * 2^-21 of itself. Errors
+  // of both signs add up as a random walk; those that share the sign of their term follow the sum.
+  Alternative split_in_two(Alternative plain) const {
+    double squares = 0;
+    double flushed_low_parts = 0;
+    for (size_t i = 0; i < a_.size(); ++i) {
+      squares += a_[i] * b_[i] * a_[i] * b_[i];
+      flushed_low_parts += 0x1p-126 * (std::abs(a_[i]) + std::abs(b_[i]));
+    }
+    plain.slack += 0x1p-19 * (std::abs(plain.value) + 2 * std::sqrt(squares)) + flushed_low_parts;
+    return plain;
+  }
+
   // A device may flush some factors and keep others, so each such product is slack.
   Alternative flushed() const {
     const auto flush = [&](double x) { return contract_.flushed(dtype_, x); };
@@ -188,6 +214,7 @@ class DotProduct {
   DType bias_type_ = DType::kFloat32;
   std::vector<double> a_;
   std::vector<double> b_;
+  bool has_bias_ = false;
   double bias_ = 0;
 };
 
@@ -212,7 +239,7 @@ void double_product(const Panel& panel, bool squared, std::vector<double>& sums)
 }
 
 void expect_floats(const Panel& panel, DType result, const Contract& contract,
-                   ReferenceSink& sink) {
+                   const OperatorLimit& own_limit, ReferenceSink& sink) {
   // Half an ULP of a 16-bit result nearly always covers the noise, so the second product, of the
   // squares, is left to the few elements that need it.
   const bool with_squares = result == DType::kFloat32 && panel.depth > 0;
@@ -234,6 +261,7 @@ void expect_floats(const Panel& panel, DType result, const Contract& contract,
     }
     const auto second_look = [&](int64_t j, double got) -> Alternatives {
       const DotProduct dot(panel, row, j, contract);
+      if (dot.is_excused(own_limit)) return {Alternative::unjudged()};
       const double quick = dot.quick_slack(values[j]);
       if (std::abs(got - values[j]) <= quick + ulp_at(values[j], format_of(result)) / 2) {
         return {{.value = values[j], .slack = quick}};
@@ -260,7 +288,8 @@ Reference reference(const Call& call, const Contract& contract) {
     const Panel panel = panels[part];
     sink.enter(Region::of(panel.box));
     if (is_float(call.output().dtype)) {
-      expect_floats(panel, call.output().dtype, contract, sink);
+      expect_floats(panel, call.output().dtype, contract,
+                    contract.limit_for(call.signature.op->name, call.signature.data_type()), sink);
     } else {
       expect_integers(panel, sink);
     }

@@ -40,6 +40,36 @@ std::vector<Mode> second_modes(const Call& call, const Contract& contract) {
   return {Mode::kThorough, Mode::kFlushed};
 }
 
+// Which results the contract leaves unjudged for the special inputs that they are computed from.
+class Excuses {
+ public:
+  Excuses(const Call& call, const Contract& contract)
+      : call_(call),
+        limit_(contract.limit_for(call.signature.op->name, call.signature.data_type())) {}
+
+  bool cover(const Line& line) const {
+    if (limit_.excused_inputs.empty()) return false;
+    bool found = false;
+    line.for_each([&](int64_t, double x) { found |= limit_.excuses(call_.inputs[0].dtype(), x); });
+    return found;
+  }
+
+  // By the weight or the bias at that position of a line.
+  bool cover_position(int64_t position) const {
+    if (limit_.excused_inputs.empty()) return false;
+    return std::ranges::any_of(std::span(call_.inputs).subspan(1), [&](const Tensor& input) {
+      if (!input.present()) return false;
+      double value = 0;
+      input.read(position, std::span(&value, 1));
+      return limit_.excuses(input.dtype(), value);
+    });
+  }
+
+ private:
+  const Call& call_;
+  OperatorLimit limit_;
+};
+
 Alternative as_alternative(const Line& line, const Estimate& estimate) {
   if (line.may_overflow()) return Alternative::unjudged();
   return {line.mode() == Mode::kFlushed ? Alternative::Kind::kFlushed : Alternative::Kind::kValid,
@@ -49,6 +79,7 @@ Alternative as_alternative(const Line& line, const Estimate& estimate) {
 void reduce_floats(const Reduction& reduction, const Call& call, const Contract& contract,
                    const Lines& lines, int64_t part, ReferenceSink& sink) {
   Line line(call, contract, lines.tensor, lines.length, Mode::kQuick);
+  const Excuses excuses(call, contract);
   std::array<double, kBlockSize> values;
   std::array<double, kBlockSize> slack;
   for (int64_t first = part * lines.per_part; first < lines.end_of(part); first += kBlockSize) {
@@ -61,6 +92,7 @@ void reduce_floats(const Reduction& reduction, const Call& call, const Contract&
     }
     const auto second_look = [&](int64_t index, double got) {
       line.move_to(first + index);
+      if (excuses.cover(line)) return Alternatives{Alternative::unjudged()};
       Alternatives others =
           reduction.alternatives ? reduction.alternatives(line, got) : Alternatives{};
       for (const Mode mode : second_modes(call, contract)) {
@@ -98,6 +130,7 @@ void reduce_integers(const Reduction& reduction, const Lines& lines, int64_t par
 void map_lines(const LineMap& map, const Call& call, const Contract& contract, const Lines& lines,
                int64_t part, ReferenceSink& sink) {
   Line line(call, contract, lines.tensor, lines.length, Mode::kQuick);
+  const Excuses excuses(call, contract);
   std::array<double, kBlockSize> values;
   std::array<double, kBlockSize> slack;
   for (int64_t index = part * lines.per_part; index < lines.end_of(part); ++index) {
@@ -106,7 +139,10 @@ void map_lines(const LineMap& map, const Call& call, const Contract& contract, c
     // Made for the first output that needs them, and kept for the rest of the line.
     std::vector<std::pair<std::unique_ptr<Line>, LineResults>> again;
     int64_t first = 0;
+    const bool excused = excuses.cover(line);
     const SecondLook second_look = [&](int64_t i, double /*got*/) {
+      if (excused || excuses.cover_position(first + i))
+        return Alternatives{Alternative::unjudged()};
       for (const Mode mode : again.empty() ? second_modes(call, contract) : std::vector<Mode>{}) {
         auto other = std::make_unique<Line>(call, contract, lines.tensor, lines.length, mode);
         other->move_to(index);
