@@ -26,6 +26,13 @@ struct Request {
   bool in_place = false;
   // The call is illegal and should be refused. Its output is then only a guess.
   bool illegal = false;
+  // The outputs after the first, absent or not. Each is poisoned, but for a written argument, which
+  // is that input of `call` itself; the same goes for the first.
+  std::vector<Tensor> more_outputs;
+
+  const Tensor& output_at(size_t index) const {
+    return index == 0 ? output : more_outputs.at(index - 1);
+  }
 };
 
 // What the NPU model says of a run. None of it is measured.
@@ -55,6 +62,9 @@ struct KernelRun {
   std::vector<std::string> checks;  // that the backend itself had in force
   std::optional<ModelledRun> modelled;
   std::optional<double> device_seconds;
+  std::string error_type;               // of what it raised, such as NameError, if that is known
+  std::optional<size_t> faulty_output;  // that `message` is about, if it is about one
+  std::vector<size_t> omitted_outputs;  // optional ones that the kernel does not give
 };
 using Outcome = KernelRun;  // its first released name
 

@@ -81,6 +81,7 @@ Operator operator_from(const Json& entry, const std::shared_ptr<Session>& sessio
           [session](const Call& call, const Tensor& output) {
             compute(*session, "baseline", call, {{"output", output}});
           },
+      .traits = {.costly_reference = true},
   };
   for (const Json& input : entry.at("inputs")) {
     op.inputs.push_back({.name = input.at("name"), .optional = input.at("optional")});
@@ -98,7 +99,11 @@ void register_python_operators(const std::string& file, const BackendOptions& op
   for (const Json& entry : session->welcome().at("operators")) {
     Operator op = operator_from(entry, session);
     if (Registry::global().contains(op.name)) {
-      throw Error("{}: there is already an operator named {}", file, op.name);
+      if (Registry::global()[op.name].traits.costly_reference) {
+        throw Error("{}: there is already an operator named {}", file, op.name);
+      }
+      // The user's own wins over one that is compiled in.
+      Registry::global().give_way(op.name);
     }
     Registry::global().add(std::move(op));
   }

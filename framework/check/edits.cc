@@ -117,7 +117,7 @@ Edited with_plain_attribute(const Case& test, const std::string& name, const Cas
 
 Edited without_broadcast(const Case& test) {
   const TensorSpec output = checked_signature(test).output;
-  if (test.inputs.size() < 2 || test.op->family == "transform") return {};
+  if (test.inputs.size() < 2 || test.op->traits.moves_data) return {};
   // All axes broadcast for an elementwise operator, and all but the last two for a product.
   for (const size_t own_axes : {0, 2}) {
     Case edited = test;

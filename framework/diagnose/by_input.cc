@@ -24,7 +24,7 @@ struct Column {
 std::vector<Column> operands_of(const Survey& survey) {
   std::vector<Column> operands;
   const Operator& op = *survey.call.signature.op;
-  if (op.family != "elementwise") return operands;
+  if (!op.traits.elementwise) return operands;
   for (size_t i = 0; i < survey.call.inputs.size(); ++i) {
     const Tensor& input = survey.call.inputs[i];
     if (!input.present() || input.dtype() == DType::kBool) continue;

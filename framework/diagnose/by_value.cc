@@ -84,7 +84,7 @@ MaybeFinding float_rounding(const Survey& survey) {
 
 // Of a quotient, a cast or round, whose results are whole numbers.
 MaybeFinding whole_rounding(const Survey& survey) {
-  if (survey.wrong.size() < 4 || survey.call.signature.op->family != "elementwise" ||
+  if (survey.wrong.size() < 4 || !survey.call.signature.op->traits.elementwise ||
       survey.dtype == DType::kBool || survey.wrong_share() > 0.9) {
     return {};
   }
@@ -153,7 +153,7 @@ MaybeFinding displaced(const Survey& survey) {
 // Where an operator only moves data, wrong values that are all there show a wrong index.
 MaybeFinding misplaced(const Survey& survey) {
   const std::vector<int64_t> sample = varied_sample(survey);
-  if (sample.empty() || survey.call.signature.op->family != "transform") return {};
+  if (sample.empty() || !survey.call.signature.op->traits.moves_data) return {};
   std::vector<double> present;
   for (size_t i = 0; i < survey.call.inputs.size(); ++i) {
     if (!survey.call.signature.op->parameter(i).dtypes.empty()) continue;
@@ -226,7 +226,7 @@ MaybeFinding precision(const Survey& survey) {
   if (varied_sample(survey).empty() || survey.wrong_share() < 0.002) return {};
   // A sum that cancels keeps the error of its terms, so it is measured against the typical result.
   double typical = 0;
-  if (survey.call.signature.op->family != "elementwise") {
+  if (!survey.call.signature.op->traits.elementwise) {
     std::vector<double> magnitudes;
     for (const double r : survey.expected) {
       if (std::isfinite(r)) magnitudes.push_back(std::abs(r));

@@ -24,7 +24,7 @@ bool all_wrong_are_poison(const Survey& survey, const Tensor& output, std::byte 
 }
 
 bool has_non_finite(const Call& call) {
-  return call.signature.op->family != "transform" &&
+  return !call.signature.op->traits.moves_data &&
          std::ranges::any_of(call.inputs, [](const Tensor& input) {
            return input.present() && is_float(input.dtype()) && input.size() <= kMostSurveyed &&
                   !std::ranges::all_of(input.to_doubles(),

@@ -96,7 +96,7 @@ Survey::Survey(const Call& surveyed, const Tensor& output, const Contract& contr
       got(output.to_doubles()),
       expected(got.size()),
       marks(got.size(), Mark::kUnjudged) {
-  const Reference reference = call.signature.op->reference(call, contract);
+  const Reference reference = reference_of(call, contract);
   const Limit limit = limit_of(call.signature, contract);
   parallel_for(reference.parts, [&](int64_t part) {
     Marker marker(*this, output, limit, reference.costly_second_look);

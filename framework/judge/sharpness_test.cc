@@ -56,7 +56,7 @@ class OtherAnswers : public ReferenceSink {
     OtherAnswers sink;
     sink.index_ = index;
     const Contract contract;
-    const Reference reference = call.signature.op->reference(call, contract);
+    const Reference reference = reference_of(call, contract);
     for (int64_t part = 0; part < reference.parts; ++part) reference.evaluate(part, sink);
     return sink.found_;
   }

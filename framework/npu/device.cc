@@ -16,6 +16,11 @@ Global Device::output(const Tensor& tensor) {
   return memory_.add("the output", tensor, GlobalMemory::Role::kOutput);
 }
 
+Global Device::output(const std::string& name, const Tensor& tensor) {
+  if (!tensor.present()) return {};
+  return memory_.add("the output " + name, tensor, GlobalMemory::Role::kOutput);
+}
+
 Global Device::workspace(DType dtype, const Dims& shape) {
   return memory_.add("a workspace", Tensor::empty(dtype, shape), GlobalMemory::Role::kWorkspace);
 }

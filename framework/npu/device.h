@@ -24,6 +24,7 @@ class Device {
   // Host tensors stand in for global memory: nothing is copied.
   Global input(const std::string& name, const Tensor& tensor);
   Global output(const Tensor& tensor);
+  Global output(const std::string& name, const Tensor& tensor);  // one of several
   Global workspace(DType dtype, const Dims& shape);
 
   // Runs `kernel` on that many cores, which the host's threads share out. What a launch writes to

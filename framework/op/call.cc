@@ -52,6 +52,21 @@ void check_types(const Signature& signature) {
   }
 }
 
+TensorSpec infer_one(const Signature& signature, size_t index) {
+  const Operator& op = *signature.op;
+  if (op.outputs.empty()) return op.infer(signature);
+  const Output& output = op.outputs[index];
+  return output.writes && !output.infer ? signature.input(*output.writes) : output.infer(signature);
+}
+
+void require_legal_output(const TensorSpec& output) {
+  if (output.rank() > kMaxRank || std::ranges::any_of(output.shape, [](auto n) { return n < 0; })) {
+    throw Refusal(Cause::kShape, "{} is no shape: extents can't be negative, nor the rank above {}",
+                  shape_text(output.shape), kMaxRank);
+  }
+  require_legal_shape(output.shape);
+}
+
 }  // namespace
 
 const TensorSpec& Signature::input(size_t index) const {
@@ -64,7 +79,33 @@ DType Signature::data_type() const {
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (has_input(i) && op->parameter(i).dtypes.empty()) return input(i).dtype;
   }
-  return output.dtype;
+  return output_at(0).dtype;
+}
+
+bool Signature::has_output(size_t index) const {
+  return outputs.empty() ? index == 0 : index < outputs.size() && outputs[index].has_value();
+}
+
+const TensorSpec& Signature::output_at(size_t index) const {
+  if (index == output_index) return output;
+  const std::optional<TensorSpec>& spec = outputs.at(index);
+  if (!spec) throw std::logic_error("an absent output was used");
+  return *spec;
+}
+
+std::vector<size_t> Signature::present_outputs() const {
+  std::vector<size_t> indices;
+  for (size_t i = 0; i < output_count(); ++i) {
+    if (has_output(i)) indices.push_back(i);
+  }
+  return indices;
+}
+
+Signature Signature::for_output(size_t index) const {
+  Signature view = *this;
+  view.output = output_at(index);
+  view.output_index = index;
+  return view;
 }
 
 Signature describe_call(const Operator& op, std::vector<std::optional<TensorSpec>> inputs,
@@ -90,16 +131,31 @@ Signature describe_call(const Operator& op, std::vector<std::optional<TensorSpec
 }
 
 TensorSpec infer_output(const Signature& signature) {
-  const Operator& op = *signature.op;
   check_types(signature);
-  TensorSpec output = op.infer(signature);
+  TensorSpec output = infer_one(signature, 0);
+  const Operator& op = *signature.op;
   if (op.inputs.empty()) require_type(op, "its output", output.dtype, op.dtypes);
-  if (output.rank() > kMaxRank || std::ranges::any_of(output.shape, [](auto n) { return n < 0; })) {
-    throw Refusal(Cause::kShape, "{} is no shape: extents can't be negative, nor the rank above {}",
-                  shape_text(output.shape), kMaxRank);
-  }
-  require_legal_shape(output.shape);
+  require_legal_output(output);
   return output;
+}
+
+void infer_outputs(Signature& signature, const std::vector<size_t>& absent) {
+  const Operator& op = *signature.op;
+  for (const size_t index : absent) {
+    if (index == 0 || !op.outputs.at(index).optional) {
+      throw Refusal(Cause::kInputs, "the output {} of {} can't be left out", op.output_name(index),
+                    op.name);
+    }
+  }
+  signature.output = infer_output(signature);
+  signature.output_index = 0;
+  signature.outputs.assign(op.outputs.size(), std::nullopt);
+  for (size_t i = 0; i < op.outputs.size(); ++i) {
+    if (std::ranges::count(absent, i) > 0) continue;
+    const TensorSpec spec = i == 0 ? signature.output : infer_one(signature, i);
+    require_legal_output(spec);
+    signature.outputs[i] = spec;
+  }
 }
 
 Call make_call(const Operator& op, std::vector<Tensor> inputs, const AttributeTexts& attributes) {
@@ -110,7 +166,7 @@ Call make_call(const Operator& op, std::vector<Tensor> inputs, const AttributeTe
   }
   Call call{describe_call(op, std::move(specs), attributes), std::move(inputs)};
   call.inputs.resize(call.signature.inputs.size());
-  call.signature.output = infer_output(call.signature);
+  infer_outputs(call.signature);
   if (op.check_values) op.check_values(call);
   return call;
 }

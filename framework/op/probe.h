@@ -8,6 +8,7 @@
 
 #include "optest/op/attributes.h"
 #include "optest/op/pattern.h"
+#include "optest/op/sizes.h"
 
 // How an operator says which calls are worth trying. `check` crosses them with layouts, and fits
 // them to what the kernel supports.
@@ -36,6 +37,9 @@ struct Probe {
   std::vector<ProbeInput> inputs;
   AttributeTexts attributes;
   bool vary_placement = false;  // also strided, misaligned and in place
+  // For an operator with a size model. If any is set, these decide the shapes of the inputs that
+  // are present, and the other sizes are the usual ones.
+  Sizes sizes;
 };
 
 // A change that can be made to many probes, such as setting an attribute. It leaves alone a probe
@@ -59,6 +63,8 @@ class Probes {
   Dims tiles;         // extents at which the kernel is known to cut its work
 
   Probe& add(Probe probe) { return list_.emplace_back(std::move(probe)); }
+  // For an operator with a size model: a call with every input, at the usual sizes but for these.
+  Probe& add_sized(std::string label, const Sizes& sizes = {});
   const std::vector<Probe>& list() const { return list_; }
 
   // Many bugs need two or three things at once, so `check` also runs a few copies of each probe
@@ -101,6 +107,10 @@ std::vector<PlantedValue> at_the_ends(Number value);
 
 // Around the integers at which narrower types run out of bits, and the ends of the range.
 Pattern near_integer_edges(DType dtype);
+
+// For an operator with a size model: the usual call, then each size in turn through tiny, round,
+// ragged and long values. Each size is also a factor.
+void probe_each_size(Probes& probes);
 
 // For an operator without probes of its own: all inputs of one shape, with everyday values.
 void probe_alike_inputs(Probes& probes);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,6 +17,11 @@ class Registry {
 
   // Throws std::logic_error if the name is taken, or a required member is unset.
   void add(Operator op);
+  // Internal: the same for one of ours, which gives way to a user's own of that name, whichever
+  // comes first. So a new built-in name breaks no one's program.
+  void add_built_in(Operator op);
+  // Internal: lets the next `add` of that name take the place of what is there.
+  void give_way(const std::string& name) { giving_way_.insert(name); }
 
   bool contains(std::string_view name) const { return operators_.contains(name); }
   // Throws Error, with the nearest name, if there is none.
@@ -25,9 +31,12 @@ class Registry {
 
  private:
   std::map<std::string, Operator, std::less<>> operators_;
+  std::set<std::string> giving_way_;
 };
 
 // For the top level of an operator's file: `const bool kExp = register_operator(...);`
 bool register_operator(Operator op);
+// Internal: see Registry::add_built_in.
+bool register_built_in(Operator op);
 
 }  // namespace optest

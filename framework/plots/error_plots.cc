@@ -26,12 +26,12 @@ void record_error_plots(const JudgedCall& judged, pb::CaseResult& result) {
   const bool thorough =
       failed || result.work().bytes() + result.work().operations() <= kTriflingWork;
   const Operator& op = *judged.call.signature.op;
-  // The reference of a Python operator is computed whole or not at all.
-  if (!thorough && op.family == "python") return;
+  // Such a reference is computed whole or not at all.
+  if (!thorough && op.traits.costly_reference) return;
   // Numbers that are judged by their distribution have no reference to be off from.
   if (op.law && judged.contract.random_by_distribution) return;
 
-  const Reference reference = op.reference(judged.call, judged.contract);
+  const Reference reference = reference_of(judged.call, judged.contract);
   const Tensor golden = judged.test.expected_is_foreign
                             ? Tensor()
                             : load_expected(judged.test, judged.call.signature);

@@ -12,7 +12,8 @@
 
 namespace optest {
 
-// A legal call that has been judged, while its tensors still exist.
+// A legal call that has been judged, while its tensors still exist. Of several outputs, the worst
+// is in view, and `call.results` has them all.
 struct JudgedCall {
   const Case& test;
   const Call& call;
@@ -48,5 +49,8 @@ pb::CaseResult run_case(const Case& test, Backend& backend, const RunOptions& op
 // The same for an output that exists already.
 pb::CaseResult judge_stored_output(const Case& test, const Call& call, const Tensor& output,
                                    const RunOptions& options);
+// And for several, in the operator's order. An optional one may be absent.
+pb::CaseResult judge_stored_outputs(const Case& test, const Call& call,
+                                    const std::vector<Tensor>& outputs, const RunOptions& options);
 
 }  // namespace optest

@@ -17,7 +17,7 @@ Tensor compute_golden(const Call& call) {
       Tensor::empty(is_float(output.dtype) ? DType::kFloat64 : output.dtype, output.shape);
   std::memset(golden.data(), 0, golden.storage()->size());
   const Contract contract;
-  write_reference(call.signature.op->reference(call, contract), golden);
+  write_reference(reference_of(call, contract), golden);
   return golden;
 }
 

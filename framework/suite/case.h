@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -31,6 +32,15 @@ struct CaseInput {
   uint64_t salt = 0;  // varies the random stream
 };
 
+struct CaseOutput {
+  Placement placement;                 // a written argument has that of its input
+  std::optional<TensorSpec> declared;  // must be what the operator gives
+  StoredValues expected;
+  bool absent = false;  // for an optional one
+};
+
+class CallRecipe;  // Internal
+
 // One call of one operator, and how to judge it. Every source of cases makes these.
 struct Case {
   std::string name;   // see name_case
@@ -58,10 +68,21 @@ struct Case {
   bool imported = false;
   // Whether a failure is diagnosed, and a pass tested for weakness.
   bool explain = true;
+  // `output`, `declared_output` and `expected` are about the first output, and these about the
+  // rest. `output_at` and `set_output` treat all alike.
+  std::vector<CaseOutput> more_outputs;
+  Sizes sizes;  // from which the shapes were made, if the operator has a size model
+  // Internal: makes the call, for a case whose inputs come from running a user's function.
+  std::shared_ptr<const CallRecipe> recipe;
 
   std::string source() const;  // "FILE:LINE"
   std::vector<std::optional<TensorSpec>> input_specs() const;
-  const Placement& output_placement() const { return in_place ? inputs[0].placement : output; }
+  CaseOutput output_at(size_t index) const;
+  void set_output(size_t index, CaseOutput given);
+  std::vector<size_t> absent_outputs() const;
+  // The input whose memory that output shares, because it is written or the case runs in place.
+  std::optional<size_t> input_under(size_t output_index) const;
+  const Placement& output_placement(size_t index = 0) const;
 };
 
 // Sets `name` from what the case is, as in "sum/float16/33x257/axis=0/tile=8x64/tails". Where the

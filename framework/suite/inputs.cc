@@ -24,24 +24,29 @@ Tensor make_input(const CaseInput& input, const TensorSpec& spec, const Pattern&
   return tensor;
 }
 
+void require_as_declared(const Case& test, const Signature& signature, size_t index) {
+  const std::optional<TensorSpec> declared = test.output_at(index).declared;
+  const TensorSpec& given = signature.output_at(index);
+  if (!declared || *declared == given) return;
+  throw Refusal(declared->dtype != given.dtype ? Cause::kDType : Cause::kShape,
+                "the case's {} is {}, but {} gives {}", output_phrase(*test.op, index),
+                declared->text(), test.op->name, given.text());
+}
+
 }  // namespace
 
 Signature checked_signature(const Case& test) {
   Signature signature = describe_call(*test.op, test.input_specs(), test.attributes);
-  signature.output = infer_output(signature);
-  if (test.declared_output && *test.declared_output != signature.output) {
-    throw Refusal(
-        test.declared_output->dtype != signature.output.dtype ? Cause::kDType : Cause::kShape,
-        "the case's output is {}, but {} gives {}", test.declared_output->text(), test.op->name,
-        signature.output.text());
-  }
+  infer_outputs(signature, test.absent_outputs());
+  for (const size_t i : signature.present_outputs()) require_as_declared(test, signature, i);
   if (test.in_place && !(test.op->may_run_in_place && signature.input(0) == signature.output)) {
     throw Refusal(Cause::kOverlap, "this call of {} can't run in place", test.op->name);
   }
-  const Placement& placement = test.output_placement();
-  if (placement.layout_of(signature.output.shape).overlaps_itself()) {
-    throw Refusal(Cause::kOverlap, "the output's layout {} puts two elements at one address",
-                  placement.text());
+  for (const size_t i : signature.present_outputs()) {
+    const Placement& placement = test.output_placement(i);
+    if (!placement.layout_of(signature.output_at(i).shape).overlaps_itself()) continue;
+    throw Refusal(Cause::kOverlap, "the {}'s layout {} puts two elements at one address",
+                  output_phrase(*test.op, i), placement.text());
   }
   return signature;
 }
@@ -59,25 +64,34 @@ std::vector<Tensor> make_inputs(const Case& test, const Signature& signature, ui
         stable_hash(fmt::format("{}/{}/{}/{}", test.op->name, i, spec.text(), input.salt));
     tensors[i] = make_input(input, spec, input.pattern.value_or(usual), seed, stream, allocator);
   }
+  for (size_t i = 0; legal && i < test.inputs.size(); ++i) {
+    const CaseInput& input = test.inputs[i];
+    const auto& derive = test.op->parameter(i).derive;
+    if (derive && input.spec && !input.pattern && !input.stored.present()) {
+      derive({signature, tensors}, tensors[i]);
+    }
+  }
   return tensors;
 }
 
 Tensor load_expected(const Case& test, const Signature& signature) {
   const TensorSpec& output = signature.output;
-  if (!test.expected.present()) return {};
-  Tensor stored = test.expected.load();
-  if (test.expected.file || test.expected_is_foreign) return stored;
+  const StoredValues expected = test.output_at(signature.output_index).expected;
+  if (!expected.present()) return {};
+  const std::string what = output_phrase(*test.op, signature.output_index);
+  Tensor stored = expected.load();
+  if (expected.file || test.expected_is_foreign) return stored;
   // Literals are a flat list of doubles.
   if (stored.size() != output.size()) {
-    throw Error("output: {} values don't fill {}", stored.size(), output.text());
+    throw Error("{}: {} values don't fill {}", what, stored.size(), output.text());
   }
   const std::vector<double> values = stored.to_doubles();
   for (const double value : values) {
     if (Number(value).fits(output.dtype)) continue;
-    throw Error("output: {} can't hold the value {}", name_of(output.dtype), value);
+    throw Error("{}: {} can't hold the value {}", what, name_of(output.dtype), value);
   }
   // Literal inputs are rounded, so what an exact operator makes of them must be too.
-  const bool exact = !is_float(output.dtype) || test.op->rule(signature).kind == Rule::Kind::kExact;
+  const bool exact = !is_float(output.dtype) || rule_of(signature).kind == Rule::Kind::kExact;
   return Tensor::from(exact ? output.dtype : DType::kFloat64, output.shape, values);
 }
 

@@ -7,7 +7,7 @@
 
 namespace optest {
 
-// The signature of a legal case, with its output. Throws Refusal.
+// The signature of a legal case, with its outputs. Throws Refusal.
 Signature checked_signature(const Case& test);
 
 // Draws or loads the inputs, laid out as the case asks and guarded. The values depend on the
@@ -16,7 +16,7 @@ Signature checked_signature(const Case& test);
 std::vector<Tensor> make_inputs(const Case& test, const Signature& signature, uint64_t seed,
                                 bool legal = true, const Allocator& allocator = Storage::allocate);
 
-// The case's expected output, or an absent tensor.
+// What the case expects of the output in view, or an absent tensor.
 Tensor load_expected(const Case& test, const Signature& signature);
 
 }  // namespace optest

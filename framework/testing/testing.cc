@@ -66,7 +66,7 @@ Tensor vector_of(DType dtype, const std::vector<double>& values) {
 Tensor rounded_reference(const Call& call) {
   const Contract contract;
   Tensor output = Tensor::empty(call.output().dtype, call.output().shape);
-  write_reference(call.signature.op->reference(call, contract), output);
+  write_reference(reference_of(call, contract), output);
   return output;
 }
 

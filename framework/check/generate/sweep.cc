@@ -71,7 +71,7 @@ std::string row_text(const Row& first, const Row& last) {
 }  // namespace
 
 std::vector<Case> sweep_cases(const Operator& op, DType dtype, const AttributeTexts& attributes) {
-  if (op.family != "elementwise" || op.required_inputs() != 1) {
+  if (!op.traits.elementwise || op.required_inputs() != 1) {
     throw Error("sweep takes a unary elementwise operator, and not {}; check takes any",
                 op.signature_text());
   }

@@ -50,7 +50,7 @@ bool examine_tail(Rerunner& rerunner, Investigation& found, std::optional<size_t
     // A power of two may pass just because dividing by it is exact, or it suits another tile.
     if (!rerunner.passes(rounded_up(test, which, tile, 2 * tile))) continue;
     // A longer sum may pass just because its errors are thinner, so a ragged one must still fail.
-    const bool sums = test.op->family != "elementwise";
+    const bool sums = !test.op->traits.elementwise;
     if (sums &&
         !rerunner.fails(rounded_up(test, which, tile, which ? extents[*which] % tile : 1)) &&
         !rerunner.fails(rounded_up(test, which, tile, 2 * tile - 1))) {

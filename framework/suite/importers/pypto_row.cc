@@ -199,7 +199,7 @@ class RowReader {
     if (name == "transpose") copy_list("perm", has("perm") ? "perm" : "dims");
     if (name == "concat" || name == "cumsum" || name == "gather" || name == "index_select") {
       copy_list("axis", "axis");
-    } else if (test_.op->family == "reduce") {
+    } else if (test_.op->traits.reduces) {
       copy_list("axis", "dims");
       copy_flag("keepdims", "keepdim");
     }
