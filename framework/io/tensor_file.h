@@ -21,7 +21,9 @@ struct TensorFile {
   std::string name;
   std::optional<TensorSpec> raw;  // what a headerless file holds
   bool fractal = false;
-  std::optional<DType> dtype_hint;  // for formats that store bfloat16 as opaque bytes
+  std::optional<DType> dtype_hint;  // for a type that the format has no name for
+  // As in x.npy:bfloat16. The file must hold this type: as it is, as its bits, or widened.
+  std::optional<DType> stated_dtype;
 
   // A relative path starts from `folder`. These throw Error, naming the file.
   static TensorFile parse(std::string_view text, const Path& folder = {});

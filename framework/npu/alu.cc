@@ -144,7 +144,7 @@ LoopTable make_table() {
   add_integers(int64_t{}, DType::kInt64);
   add_integers(uint64_t{}, DType::kUInt64);
   add_loops<int32_t, kMulHigh>(table, DType::kInt32);
-  for (const DType dtype : all_types()) {
+  for (const DType dtype : known_types()) {
     visit_size(size_of(dtype), [&]<class T>(T) { add_loops<T, kCopy, kSelect>(table, dtype); });
   }
   return table;

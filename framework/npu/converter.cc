@@ -70,8 +70,10 @@ double quantise(const Exact& number, int exponent, Rounding rounding) {
 
 double to_float(const Exact& number, const NumberFormat& format, Rounding rounding) {
   const int top = number.exponent + static_cast<int>(std::bit_width(number.magnitude)) - 1;
-  const double value =
-      quantise(number, std::max(top, format.min_exponent) - format.fraction_bits, rounding);
+  if (format.tapered && rounding == Rounding::kNearestEven) rounding = Rounding::kNearestAway;
+  const double value = quantise(number, spacing_exponent(top, format), rounding);
+  // float8_e8m0fnu has no zero to underflow to.
+  if (!format.has_sign && value == 0 && number.magnitude != 0) return ulp_at(0, format);
   if (std::abs(value) <= format.max) return value;
   const bool inward = rounding == Rounding::kTruncate || rounding == Rounding::kOdd ||
                       rounding == (number.negative ? Rounding::kCeil : Rounding::kFloor);
@@ -95,7 +97,7 @@ bool convert_quickly(DType to_type, void* to, DType from_type, const void* from,
   const bool nearest = rounding == Rounding::kNearestEven;
   if (to_type == kFloat32 && size_of(from_type) <= 2) {
     widen(from_type, from, std::span(static_cast<float*>(to), count));
-  } else if (from_type == kFloat32 && is_float(to_type) && nearest) {
+  } else if (from_type == kFloat32 && is_float(to_type) && !is_minifloat(to_type) && nearest) {
     narrow(std::span(static_cast<const float*>(from), count), to_type, to);
   } else if (from_type == kInt32 && to_type == kFloat32 && nearest) {
     map<float, int32_t>(to, from, count, [](int32_t x) { return static_cast<float>(x); });

@@ -20,25 +20,33 @@ void fill_bytes(std::byte* begin, const std::byte* end, std::byte poison) {
 
 }  // namespace
 
+std::byte poison_for(DType dtype, std::byte poison) {
+  const bool other_nan = poison == kPoisons[0] && format_of(dtype).nan == NanCodes::kNegativeZero;
+  return other_nan ? std::byte{0x80} : poison;
+}
+
 Tensor allocate_guarded(const TensorSpec& spec, const Placement& placement, std::byte poison,
                         bool elements_too, const Allocator& allocator) {
+  poison = poison_for(spec.dtype, poison);
   const int64_t width = size_of(spec.dtype);
+  // Counted in bits, so that the guards are as long once 4-bit elements are packed.
+  const int64_t guard = 8 * kGuardBytes / bits_of(spec.dtype);
   Layout layout = placement.layout_of(spec.shape);
-  layout.offset = checked_add(layout.offset, kGuardBytes / width);
-  const auto storage =
-      allocator(checked_add(checked_mul(layout.footprint().end, width), kGuardBytes));
+  layout.offset = checked_add(layout.offset, guard);
+  const auto storage = allocator(checked_mul(checked_add(layout.footprint().end, guard), width));
   const Tensor tensor(storage, spec.dtype, layout);
   std::byte* const end = storage->data() + storage->size();
   if (elements_too || !layout.is_dense()) {
     fill_bytes(storage->data(), end, poison);
   } else {
     fill_bytes(storage->data(), tensor.data(), poison);
-    fill_bytes(end - kGuardBytes, end, poison);
+    fill_bytes(end - guard * width, end, poison);
   }
   return tensor;
 }
 
 std::optional<std::string> find_stray_write(const Tensor& tensor, std::byte poison) {
+  poison = poison_for(tensor.dtype(), poison);
   const int64_t width = size_of(tensor.dtype());
   const auto [first, last] = tensor.layout().footprint();
   const std::byte* const base = tensor.storage()->data();
@@ -74,7 +82,7 @@ int64_t count_poisoned(const Tensor& tensor, std::byte poison) {
   constexpr int64_t kPiece = 1024;
   int64_t count = 0;
   visit_size(size_of(tensor.dtype()), [&]<class T>(T pattern) {
-    std::memset(&pattern, static_cast<int>(poison), sizeof(T));
+    std::memset(&pattern, static_cast<int>(poison_for(tensor.dtype(), poison)), sizeof(T));
     std::array<T, kPiece> piece;
     for (int64_t first = 0; first < tensor.size(); first += kPiece) {
       const int64_t length = std::min(kPiece, tensor.size() - first);

@@ -13,8 +13,13 @@
 
 namespace optest {
 
-// The first is a NaN in every float type. The second is finite, for where NaN is the right result.
+// The first is NaN in every type that has one. The second is finite, for where NaN is the right
+// result. In a 4-bit type they are different values too.
 inline constexpr std::array<std::byte, 2> kPoisons = {std::byte{0xFF}, std::byte{0x5A}};
+
+// The byte that stands for one of kPoisons in a type: 0x80 for the first, where that is the only
+// NaN. The functions below apply it themselves.
+std::byte poison_for(DType dtype, std::byte poison);
 
 // With `elements_too` false, the elements of a dense tensor are left for the caller to write.
 Tensor allocate_guarded(const TensorSpec& spec, const Placement& placement, std::byte poison,

@@ -10,6 +10,7 @@
 
 #include "optest/base/simd.h"
 #include "optest/tensor/half.h"
+#include "optest/tensor/minifloat.h"
 #include "optest/tensor/rounding.h"
 
 namespace optest {
@@ -86,6 +87,11 @@ void narrow_float16(const Wide* in, uint16_t* out, size_t count) {
 
 template <class Wide>
 void widen_integers(DType dtype, const void* packed, std::span<Wide> values) {
+  if (is_sub_byte(dtype)) {
+    const int sign = is_signed(dtype) ? 8 : 0;
+    return map<uint8_t, Wide>(packed, values.data(), values.size(),
+                              [sign](uint8_t byte) { return ((byte & 0xF) ^ sign) - sign; });
+  }
   visit_integer(dtype,
                 [&]<class T>(T) { map<T, Wide>(packed, values.data(), values.size(), kSame); });
 }
@@ -102,7 +108,27 @@ void widen_to_float(DType dtype, const void* packed, std::span<Wide> values) {
       return map<float, Wide>(packed, values.data(), values.size(), kSame);
     case DType::kFloat64:
       return map<double, Wide>(packed, values.data(), values.size(), kSame);
-    default:
+    case DType::kFloat8E4M3Fn:
+    case DType::kFloat8E5M2:
+    case DType::kFloat8E4M3Fnuz:
+    case DType::kFloat8E5M2Fnuz:
+    case DType::kFloat8E8M0Fnu:
+    case DType::kFloat4E2M1Fn:
+    case DType::kHiFloat8:
+      return map<uint8_t, Wide>(
+          packed, values.data(), values.size(),
+          [&codec = Minifloat::of(dtype)](uint8_t code) { return codec.decode(code); });
+    case DType::kBool:
+    case DType::kInt4:
+    case DType::kUInt4:
+    case DType::kInt8:
+    case DType::kUInt8:
+    case DType::kInt16:
+    case DType::kUInt16:
+    case DType::kInt32:
+    case DType::kUInt32:
+    case DType::kInt64:
+    case DType::kUInt64:
       return widen_integers(dtype, packed, values);
   }
 }
@@ -120,10 +146,31 @@ void narrow_from_float(std::span<const Wide> values, DType dtype, void* packed) 
       return map<Wide, float>(values.data(), packed, values.size(), kSame);
     case DType::kFloat64:
       return map<Wide, double>(values.data(), packed, values.size(), kSame);
-    default:
+    case DType::kFloat8E4M3Fn:
+    case DType::kFloat8E5M2:
+    case DType::kFloat8E4M3Fnuz:
+    case DType::kFloat8E5M2Fnuz:
+    case DType::kFloat8E8M0Fnu:
+    case DType::kFloat4E2M1Fn:
+    case DType::kHiFloat8:
+      return map<Wide, uint8_t>(
+          values.data(), packed, values.size(),
+          [&codec = Minifloat::of(dtype)](Wide x) { return codec.encode(x); });
+    case DType::kBool:
+    case DType::kInt4:
+    case DType::kUInt4:
+    case DType::kInt8:
+    case DType::kUInt8:
+    case DType::kInt16:
+    case DType::kUInt16:
+    case DType::kInt32:
+    case DType::kUInt32:
+    case DType::kInt64:
+    case DType::kUInt64:
       return visit_integer(dtype, [&]<class T>(T) {
+        const int64_t mask = is_sub_byte(dtype) ? 0xF : -1;
         T* out = static_cast<T*>(packed);
-        for (const Wide value : values) *out++ = static_cast<T>(saturate_to(dtype, value));
+        for (const Wide value : values) *out++ = static_cast<T>(saturate_to(dtype, value) & mask);
       });
   }
 }
@@ -157,13 +204,17 @@ void narrow(std::span<const int64_t> values, DType dtype, void* packed) {
     map<int64_t, uint8_t>(values.data(), packed, values.size(), [](int64_t x) { return x != 0; });
     return;
   }
+  if (is_sub_byte(dtype)) {
+    map<int64_t, uint8_t>(values.data(), packed, values.size(), [](int64_t x) { return x & 0xF; });
+    return;
+  }
   visit_size(size_of(dtype),
              [&]<class T>(T) { map<int64_t, T>(values.data(), packed, values.size(), kSame); });
 }
 
 int64_t wrap_to(DType dtype, int64_t value) {
   if (dtype == DType::kBool) return value != 0 ? 1 : 0;
-  const int64_t spare = 64 - 8 * size_of(dtype);
+  const int64_t spare = 64 - bits_of(dtype);
   const uint64_t top = static_cast<uint64_t>(value) << spare;
   return is_signed(dtype) ? static_cast<int64_t>(top) >> spare : static_cast<int64_t>(top >> spare);
 }

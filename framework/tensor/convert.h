@@ -5,7 +5,8 @@
 
 #include "optest/tensor/dtype.h"
 
-// Packed elements of any type, to and from the wide types that the host computes in.
+// Adjacent elements of any type, to and from the wide types that the host computes in. A 4-bit
+// element has a byte to itself, whose high half is written as zero and ignored when read.
 
 namespace optest {
 
@@ -15,7 +16,7 @@ void widen(DType dtype, const void* packed, std::span<float> values);
 // For integers and bool. uint64 keeps its bits.
 void widen(DType dtype, const void* packed, std::span<int64_t> values);
 
-// Floats round once, to nearest and ties to even. Integers truncate and saturate, NaN giving 0.
+// Floats round once, as round_to does. Integers truncate and saturate, NaN giving 0.
 void narrow(std::span<const double> values, DType dtype, void* packed);
 void narrow(std::span<const float> values, DType dtype, void* packed);
 // For integers, which wrap, and bool.

@@ -11,16 +11,10 @@ namespace optest {
 using enum DType;
 
 DType bits_type(DType dtype) {
-  switch (size_of(dtype)) {
-    case 1:
-      return kUInt8;
-    case 2:
-      return kUInt16;
-    case 4:
-      return kUInt32;
-    default:
-      return kUInt64;
+  for (const DType candidate : {kUInt4, kUInt8, kUInt16, kUInt32, kUInt64}) {
+    if (bits_of(candidate) == bits_of(dtype)) return candidate;
   }
+  throw std::logic_error("no unsigned type has that width");
 }
 
 DType parse_dtype(std::string_view name) {
@@ -31,12 +25,26 @@ DType parse_dtype(std::string_view name) {
       {"i16", kInt16},    {"i32", kInt32},   {"i64", kInt64},      {"u8", kUInt8},
       {"u16", kUInt16},   {"u32", kUInt32},  {"u64", kUInt64},     {"long", kInt64},
   };
+  // As ONNX and CANN spell them. "fp8" alone would be a guess.
+  static const std::vector<std::pair<std::string_view, DType>> narrow_aliases = {
+      {"float8e4m3fn", kFloat8E4M3Fn},
+      {"float8e5m2", kFloat8E5M2},
+      {"float8e4m3fnuz", kFloat8E4M3Fnuz},
+      {"float8e5m2fnuz", kFloat8E5M2Fnuz},
+      {"float8e8m0", kFloat8E8M0Fnu},
+      {"float8_e8m0", kFloat8E8M0Fnu},
+      {"float4e2m1", kFloat4E2M1Fn},
+      {"float4_e2m1", kFloat4E2M1Fn},
+      {"hif8", kHiFloat8},
+  };
   const std::string word = lowercase(trim(name));
-  for (const auto& [alias, dtype] : aliases) {
-    if (alias == word) return dtype;
+  for (const auto* table : {&aliases, &narrow_aliases}) {
+    for (const auto& [alias, dtype] : *table) {
+      if (alias == word) return dtype;
+    }
   }
   std::vector<std::string> known;
-  for (const DType dtype : all_types()) {
+  for (const DType dtype : known_types()) {
     if (name_of(dtype) == word) return dtype;
     known.emplace_back(name_of(dtype));
   }
@@ -50,6 +58,18 @@ DTypes integer_types() {
 }
 
 DTypes all_types() { return float_types() + integer_types() + DTypes{kBool, kFloat64}; }
+
+DTypes float8_types() { return {kFloat8E4M3Fn, kFloat8E5M2, kFloat8E4M3Fnuz, kFloat8E5M2Fnuz}; }
+
+DTypes narrow_types() {
+  DTypes types;
+  for (size_t i = 0; i < kDTypeCount; ++i) {
+    if (const auto dtype = static_cast<DType>(i); is_narrow(dtype)) types.push_back(dtype);
+  }
+  return types;
+}
+
+DTypes known_types() { return all_types() + narrow_types(); }
 
 DTypes operator+(DTypes a, const DTypes& b) {
   for (const DType dtype : b) a.push_back(dtype);

@@ -9,7 +9,7 @@
 
 namespace optest {
 
-constexpr int64_t fractal_width(DType dtype) { return 32 / size_of(dtype); }
+constexpr int64_t fractal_width(DType dtype) { return 256 / bits_of(dtype); }
 
 // Throws Error for a rank under 2.
 Dims fractal_shape(const TensorSpec& matrix);

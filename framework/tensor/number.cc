@@ -37,7 +37,7 @@ bool Number::fits(DType dtype) const {
 double Number::rounded_to(DType dtype) const {
   if (!integer_) return round_to(dtype, real_);
   const DType source = real_ < 0 ? DType::kInt64 : DType::kUInt64;
-  return round_integer_to(dtype, bits_, source, Rounding::kNearestEven);
+  return round_to(dtype, round_integer_to(dtype, bits_, source, Rounding::kNearestEven));
 }
 
 uint64_t Number::encode(DType dtype) const {

@@ -2,6 +2,8 @@
 
 #include <limits>
 
+#include "optest/tensor/minifloat.h"
+
 namespace optest {
 namespace {
 
@@ -34,7 +36,8 @@ template <class Real>
 double round_real(DType dtype, Real value, Rounding mode) {
   if (value == 0 || !std::isfinite(value)) return static_cast<double>(value);
   const NumberFormat& format = format_of(dtype);
-  const int scale = std::max(std::ilogb(value), format.min_exponent) - format.fraction_bits;
+  if (format.tapered && mode == Rounding::kNearestEven) mode = Rounding::kNearestAway;
+  const int scale = spacing_exponent(std::ilogb(value), format);
   const Real rounded = std::ldexp(integral(std::ldexp(value, -scale), mode), scale);
   if (std::abs(rounded) <= format.max) return static_cast<double>(rounded);
   const double limit =
@@ -44,7 +47,19 @@ double round_real(DType dtype, Real value, Rounding mode) {
 
 }  // namespace
 
-double round_to(DType dtype, double value, Rounding mode) { return round_real(dtype, value, mode); }
+double round_as_ieee(DType dtype, double value, Rounding mode) {
+  return round_real(dtype, value, mode);
+}
+
+double round_to(DType dtype, double value, Rounding mode) {
+  const double rounded = round_real(dtype, value, mode);
+  return is_minifloat(dtype) ? substitute_missing(format_of(dtype), value, rounded) : rounded;
+}
+
+double round_saturating(DType dtype, double value, Rounding mode) {
+  const double max = format_of(dtype).max;
+  return round_to(dtype, std::clamp(value, -max, max), mode);
+}
 
 double round_integer_to(DType dtype, int64_t bits, DType source, Rounding mode) {
   static_assert(std::numeric_limits<long double>::digits >= 64, "must hold any 64-bit integer");
