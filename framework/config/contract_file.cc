@@ -104,7 +104,7 @@ OperatorLimit limit_from(const pb::OperatorLimit& clause, const Place& place) {
   if (limit.domain_max) elementwise_field = "domain_max";
   if (limit.domain_min) elementwise_field = "domain_min";
   for (const std::string& op : limit.scope.operators) {
-    if (elementwise_field != nullptr && Registry::global()[op].family != "elementwise") {
+    if (elementwise_field != nullptr && !Registry::global()[op].traits.elementwise) {
       place.fail(elementwise_field, 0,
                  fmt::format("is for elementwise operators, and {} is none", op));
     }

@@ -118,7 +118,7 @@ Verdict judge(const Call& call, const Tensor& output, const Contract& whole_cont
   if (needs_baseline(options.method) && !options.baseline.present()) {
     completed.baseline = run_baseline(call);
   }
-  return judge(op.reference(call, contract), output, limit_of(call.signature, contract), completed);
+  return judge(reference_of(call, contract), output, limit_of(call.signature, contract), completed);
 }
 
 bool copy_would_pass(const Call& call, const Tensor& output, const Contract& contract,

@@ -36,9 +36,11 @@ bool is_of_kind(const pb::CaseResult& result, KnownFailure::Kind kind) {
 }
 
 bool excuses(const KnownFailure& known, const pb::CaseResult& result) {
-  return known.kinds.empty() || std::ranges::any_of(known.kinds, [&](KnownFailure::Kind kind) {
-           return is_of_kind(result, kind);
-         });
+  using enum KnownFailure::Kind;
+  // What may have harmed memory or the device is excused only by name.
+  static const std::vector kUnlessNamed = {kWrong, kNotRefused, kError};
+  return std::ranges::any_of(known.kinds.empty() ? kUnlessNamed : known.kinds,
+                             [&](KnownFailure::Kind kind) { return is_of_kind(result, kind); });
 }
 
 }  // namespace
@@ -63,9 +65,13 @@ pb::Failure failure_of(KernelRun::Status status) {
 
 void apply_known_failures(const Contract& contract, pb::CaseResult& result) {
   if (result.status() != pb::FAILED && result.status() != pb::PASSED) return;
+  bool listed = false;
   for (const KnownFailure& known : contract.known_failures) {
     if (!glob_matches(known.case_glob, result.name())) continue;
-    if (result.status() == pb::FAILED && !excuses(known, result)) continue;
+    if (result.status() == pb::FAILED && !excuses(known, result)) {
+      listed = true;
+      continue;
+    }
     result.set_known_failure(printable(known.reason));
     if (result.status() == pb::FAILED) {
       conclude(result, pb::SKIPPED,
@@ -75,6 +81,10 @@ void apply_known_failures(const Contract& contract, pb::CaseResult& result) {
                fmt::format("listed as a known failure, but passes ({})", known.reason));
     }
     return;
+  }
+  if (listed) {
+    *result.mutable_message() +=
+        "\nthe contract lists this case, but for another `kind` of failure";
   }
 }
 
