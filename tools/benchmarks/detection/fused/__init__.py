@@ -1,0 +1,1 @@
+"""Fused kernels, right and wrong, each judged against the PyTorch reference of its family."""

@@ -1,0 +1,1 @@
+"""One reference in each module, with the kernels that claim to compute it."""
