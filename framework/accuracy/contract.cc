@@ -88,10 +88,11 @@ double Contract::flushed(DType dtype, double value) const {
   return flushes(dtype) && is_subnormal(dtype, value) ? std::copysign(0.0, value) : value;
 }
 
-OperatorLimit Contract::limit_for(std::string_view op, DType dtype) const {
+OperatorLimit Contract::limit_for(std::string_view op, DType dtype, std::string_view output) const {
   OperatorLimit merged;
   for (const OperatorLimit& limit : limits) {
     if (!limit.scope.covers(op, dtype)) continue;
+    if (!limit.outputs.empty() && std::ranges::count(limit.outputs, output) == 0) continue;
     if (limit.ulps) merged.ulps = limit.ulps;
     if (limit.absolute) merged.absolute = limit.absolute;
     if (limit.domain_min) merged.domain_min = limit.domain_min;

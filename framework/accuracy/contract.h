@@ -44,6 +44,7 @@ struct OperatorLimit {
   std::optional<bool> any_zero_sign;
   // Results that are computed from an input of one of these classes are not judged.
   std::vector<InputClass> excused_inputs;
+  std::vector<std::string> outputs;  // that it is about; all, if empty
 
   bool excludes(double x) const {
     return (domain_min && x < *domain_min) || (domain_max && x > *domain_max);
@@ -129,7 +130,9 @@ struct Contract {
   // `value`, or zero of its sign if it is a subnormal of `dtype` that the device may flush.
   double flushed(DType dtype, double value) const;
   // All of `limits` that cover the call, in one. Where several set a field, the last wins.
-  OperatorLimit limit_for(std::string_view op, DType dtype) const;
+  // Those that name outputs count only for an `output` among them.
+  OperatorLimit limit_for(std::string_view op, DType dtype,
+                          std::string_view output = "output") const;
 };
 
 }  // namespace optest

@@ -5,7 +5,7 @@
 namespace optest {
 
 Limit Limit::resolve(const Rule& rule, const Contract& contract, std::string_view op,
-                     DType data_type, DType output_type) {
+                     DType data_type, DType output_type, std::string_view output) {
   Limit limit{.dtype = output_type, .source = contract.name + " contract: exact"};
   if (!is_float(output_type)) return limit;
 
@@ -18,7 +18,7 @@ Limit Limit::resolve(const Rule& rule, const Contract& contract, std::string_vie
   limit.rounds_twice = rule.rounds_twice;
   limit.check_bias = narrow && rule.kind != Rule::Kind::kExact;
 
-  const OperatorLimit own = contract.limit_for(op, data_type);
+  const OperatorLimit own = contract.limit_for(op, data_type, output);
   limit.ulps = own.ulps.value_or(limit.ulps);
   limit.absolute = own.absolute.value_or(0);
   limit.correctly_rounded &= !own.ulps && limit.absolute == 0;

@@ -25,7 +25,7 @@ struct Limit {
   double slack_factor = 1;    // a contract's multiple of the reference's slack; at least 1
 
   static Limit resolve(const Rule& rule, const Contract& contract, std::string_view op,
-                       DType data_type, DType output_type);
+                       DType data_type, DType output_type, std::string_view output = "output");
 };
 
 }  // namespace optest

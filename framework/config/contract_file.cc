@@ -72,6 +72,17 @@ DeviceRules device_rules_from(const pb::DeviceRule& clause, const Place& place) 
   return rules;
 }
 
+// Throws Error unless one of the operators has such an output.
+void require_output(const Scope& scope, const std::string& name) {
+  std::vector<std::string> known;
+  for (const std::string& op_name : scope.operators) {
+    const Operator& op = Registry::global()[op_name];
+    for (size_t i = 0; i < op.output_count(); ++i) known.push_back(op.output_name(i));
+  }
+  if (!known.empty() && std::ranges::count(known, name) == 0)
+    throw Error("{}", unknown_name("output", name, known));
+}
+
 OperatorLimit limit_from(const pb::OperatorLimit& clause, const Place& place) {
   for (const auto& [field, value] :
        {std::pair("ulps", clause.ulps()), std::pair("absolute", clause.absolute()),
@@ -93,6 +104,10 @@ OperatorLimit limit_from(const pb::OperatorLimit& clause, const Place& place) {
   for (int i = 0; i < clause.excuse_input_size(); ++i) {
     limit.excused_inputs.push_back(place.at(
         "excuse_input", i, [&] { return kInputClassNames.parse(clause.excuse_input(i)); }));
+  }
+  for (int i = 0; i < clause.output_size(); ++i) {
+    place.at("output", i, [&] { require_output(limit.scope, clause.output(i)); });
+    limit.outputs.push_back(clause.output(i));
   }
   if (clause.has_domain_min()) limit.domain_min = clause.domain_min();
   if (clause.has_domain_max()) limit.domain_max = clause.domain_max();

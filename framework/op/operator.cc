@@ -143,7 +143,7 @@ Box valid_box(const Signature& signature) {
 
 Limit limit_of(const Signature& signature, const Contract& contract) {
   return Limit::resolve(rule_of(signature), contract, signature.op->name, signature.data_type(),
-                        signature.output.dtype);
+                        signature.output.dtype, signature.op->output_name(signature.output_index));
 }
 
 size_t Operator::required_inputs() const {
