@@ -43,14 +43,21 @@ std::vector<Mode> second_modes(const Call& call, const Contract& contract) {
 // Which results the contract leaves unjudged for the special inputs that they are computed from.
 class Excuses {
  public:
-  Excuses(const Call& call, const Contract& contract)
+  Excuses(const Call& call, const Contract& contract, int64_t inputs_like_x = 1)
       : call_(call),
+        inputs_like_x_(inputs_like_x),
         limit_(contract.limit_for(call.signature.op->name, call.signature.data_type())) {}
 
   bool cover(const Line& line) const {
     if (limit_.excused_inputs.empty()) return false;
     bool found = false;
     line.for_each([&](int64_t, double x) { found |= limit_.excuses(call_.inputs[0].dtype(), x); });
+    for (const Tensor& input : std::span(call_.inputs).subspan(1)) {
+      if (!input.present() || !is_like_x(input)) continue;
+      std::vector<double> row(line.size());
+      input.read(line.start(), row);
+      found |= std::ranges::any_of(row, [&](double x) { return limit_.excuses(input.dtype(), x); });
+    }
     return found;
   }
 
@@ -58,7 +65,7 @@ class Excuses {
   bool cover_position(int64_t position) const {
     if (limit_.excused_inputs.empty()) return false;
     return std::ranges::any_of(std::span(call_.inputs).subspan(1), [&](const Tensor& input) {
-      if (!input.present()) return false;
+      if (!input.present() || is_like_x(input)) return false;
       double value = 0;
       input.read(position, std::span(&value, 1));
       return limit_.excuses(input.dtype(), value);
@@ -66,7 +73,13 @@ class Excuses {
   }
 
  private:
+  // As a residual is, and a weight is not.
+  bool is_like_x(const Tensor& input) const {
+    return &input - call_.inputs.data() < inputs_like_x_;
+  }
+
   const Call& call_;
+  int64_t inputs_like_x_;
   OperatorLimit limit_;
 };
 
@@ -130,7 +143,7 @@ void reduce_integers(const Reduction& reduction, const Lines& lines, int64_t par
 void map_lines(const LineMap& map, const Call& call, const Contract& contract, const Lines& lines,
                int64_t part, ReferenceSink& sink) {
   Line line(call, contract, lines.tensor, lines.length, Mode::kQuick);
-  const Excuses excuses(call, contract);
+  const Excuses excuses(call, contract, map.probing.inputs_like_x);
   std::array<double, kBlockSize> values;
   std::array<double, kBlockSize> slack;
   for (int64_t index = part * lines.per_part; index < lines.end_of(part); ++index) {
@@ -140,7 +153,7 @@ void map_lines(const LineMap& map, const Call& call, const Contract& contract, c
     std::vector<std::pair<std::unique_ptr<Line>, LineResults>> again;
     int64_t first = 0;
     const bool excused = excuses.cover(line);
-    const SecondLook second_look = [&](int64_t i, double /*got*/) {
+    const SecondLook second_look = [&](int64_t i, double got) {
       if (excused || excuses.cover_position(first + i))
         return Alternatives{Alternative::unjudged()};
       for (const Mode mode : again.empty() ? second_modes(call, contract) : std::vector<Mode>{}) {
@@ -153,6 +166,7 @@ void map_lines(const LineMap& map, const Call& call, const Contract& contract, c
       for (const auto& [other, other_results] : again) {
         Estimate estimate;
         if (!other->may_overflow()) {
+          other->dispute(got);
           other_results(first + i, {&estimate.value, 1}, {&estimate.slack, 1});
         }
         others.push_back(as_alternative(*other, estimate));

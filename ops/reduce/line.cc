@@ -17,7 +17,12 @@ using Four [[gnu::vector_size(4 * sizeof(double))]] = double;
 }  // namespace
 
 Line::Line(const Call& call, const Contract& contract, Tensor lines, int64_t length, Mode mode)
-    : call_(call), contract_(contract), lines_(std::move(lines)), length_(length), mode_(mode) {
+    : call_(call),
+      contract_(contract),
+      lines_(std::move(lines)),
+      length_(length),
+      mode_(mode),
+      math_(contract, lines_.dtype(), mode == Mode::kFlushed) {
   if (length <= kPartSize) cache_.resize(length);
 }
 
@@ -25,6 +30,7 @@ void Line::move_to(int64_t index) {
   start_ = index * length_;
   may_overflow_ = false;
   cached_ = 0;
+  memoised_ = 0;
 }
 
 std::span<const double> Line::block_at(int64_t first, std::span<double> room) const {
@@ -37,6 +43,30 @@ std::span<const double> Line::block_at(int64_t first, std::span<double> room) co
   if (end > cached_) load(cached_, std::span(cache_).subspan(cached_, end - cached_));
   cached_ = std::max(cached_, end);
   return std::span(cache_).subspan(first, room.size());
+}
+
+std::span<const double> Line::input_at(size_t input, int64_t first, std::span<double> room) const {
+  if (cache_.empty() || mode_ != Mode::kQuick) {
+    read_input(input, first, room, 0);
+    return room;
+  }
+  input_caches_.resize(call_.inputs.size());
+  std::vector<double>& whole = input_caches_[input];
+  if (whole.empty()) whole = call_.inputs[input].to_doubles();
+  return std::span(whole).subspan(first, room.size());
+}
+
+std::span<const double> Line::memo_at(int64_t first, std::span<double> room,
+                                      const Transform& compute) const {
+  const int64_t end = first + std::ssize(room);
+  if (end <= memoised_) return std::span(memo_).subspan(first, room.size());
+  if (!cache_.empty() && first == memoised_) {
+    memo_.resize(length_);
+    room = std::span(memo_).subspan(first, room.size());
+    memoised_ = end;
+  }
+  compute(room);
+  return room;
 }
 
 void Line::load(int64_t first, std::span<double> values) const {
@@ -133,16 +163,17 @@ Estimate Line::sum_of_first(int64_t count, const Transform& transform) {
     });
   });
   const auto [sum, squares] = totals;
-  const SumNoise noise(contract_);
-  if (mode_ == Mode::kQuick) return {sum, noise.quick(count, squares, sum)};
+  if (mode_ == Mode::kQuick) return {sum, SumNoise(contract_).quick(count, squares, sum)};
+  return {sum, thorough_slack(count, [&](int64_t first, std::span<double> terms) {
+            read(first, terms);
+            if (transform) transform(terms);
+          })};
+}
 
-  const SumNoise::Thorough thorough =
-      noise.thorough(count, [&](int64_t first, std::span<double> terms) {
-        read(first, terms);
-        if (transform) transform(terms);
-      });
+double Line::thorough_slack(int64_t count, const Terms& terms) {
+  const SumNoise::Thorough thorough = SumNoise(contract_).thorough(count, terms);
   may_overflow_ |= thorough.may_overflow;
-  return {sum, thorough.slack + (mode_ == Mode::kFlushed ? SumNoise::flushing(count) : 0)};
+  return thorough.slack + (mode_ == Mode::kFlushed ? SumNoise::flushing(count) : 0);
 }
 
 }  // namespace optest::reduce

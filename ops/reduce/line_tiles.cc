@@ -129,7 +129,7 @@ void LineTiles::for_each_chunk(const std::function<void(const Chunk&)>& visit) {
     const int64_t first = frame_.reduced.empty() ? 0 : box.starts[frame_.reduced.back()];
     return Chunk{lanes_.load(frame_.x.window(box), frame_.column_axes()), first, box};
   };
-  if (chunks_.size() == 1) {
+  if (is_one_chunk()) {
     if (!resident_) resident_ = load(lines_);
     visit(*resident_);
     return;
@@ -151,6 +151,15 @@ std::optional<Value> LineTiles::input(size_t index, const Chunk& chunk) {
   const int64_t count = chunk.box.shape[frame_.reduced.back()];
   const Global part = frame_.launch.inputs[index].window({{chunk.first}, {count}});
   return lanes_.load(part, axis() == Axis::kColumns ? 1 : 0);
+}
+
+Value LineTiles::beside(size_t input, const Chunk& chunk) {
+  const Global whole = frame_.launch.inputs[input].permute(frame_.order);
+  return lanes_.load(whole.window(chunk.box), frame_.column_axes());
+}
+
+void LineTiles::store_beside(size_t output, const Chunk& chunk, const Value& values) {
+  lanes_.store(frame_.launch.outputs[output].permute(frame_.order).window(chunk.box), values);
 }
 
 void LineTiles::store(const Value& results) {

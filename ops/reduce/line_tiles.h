@@ -37,6 +37,12 @@ class LineTiles {
   // The chunk's part of an optional input that runs along the lines.
   std::optional<Value> input(size_t index, const Chunk& chunk);
 
+  // The chunk's part of another input or output that has x's shape.
+  Value beside(size_t input, const Chunk& chunk);
+  void store_beside(size_t output, const Chunk& chunk, const Value& values);
+  // Whether the lines fit UB whole, so that what one sweep computes can serve the next.
+  bool is_one_chunk() const { return chunks_.size() == 1; }
+
   // For an operator with one result for each line, and for one with a result for each element.
   void store(const Value& results);
   void store_each(const Map& map);

@@ -1,44 +1,17 @@
 // var, and the norms that divide by a second moment.
 
 #include <algorithm>
-#include <array>
 #include <cmath>
+#include <limits>
+#include <utility>
 #include <vector>
 
-#include "optest/ops/reduce/reduce.h"
+#include "optest/ops/reduce/formula.h"
 
 namespace optest::reduce {
 namespace {
 
 using Chunk = LineTiles::Chunk;
-
-// The mean, or zero for an uncentred moment, and the sum of squared distances from it.
-struct Moments {
-  Moments(Line& line, bool centred) {
-    const auto count = static_cast<double>(line.size());
-    const auto squared_from = [](double centre) {
-      return [centre](std::span<double> x) {
-        for (double& value : x) value = (value - centre) * (value - centre);
-      };
-    };
-    double drift = 0;
-    if (centred) {
-      const Estimate sum = line.sum();
-      const Line::Extremes found = line.extremes();
-      drift = 4 * kRoundoff * std::max(std::abs(found.least), std::abs(found.greatest));
-      mean = {sum.value / count, sum.slack / count + drift};
-      if (line.mode() != Line::Mode::kQuick) line.sum(squared_from(0));  // to find an overflow
-    }
-    squares = line.sum(squared_from(mean.value));
-    // An error in the mean enters to second order if it is the same for every element. A running
-    // mean's differs for each, and enters to first order: noise in quadrature, drift in step.
-    squares.slack += 4 * kRoundoff * squares.value + count * mean.slack * mean.slack +
-                     2 * (mean.slack + drift * std::sqrt(count)) * std::sqrt(squares.value);
-  }
-
-  Estimate mean;
-  Estimate squares;
-};
 
 struct PlainMoments {
   PlainMoments(std::span<const float> x, bool centred)
@@ -67,11 +40,11 @@ const bool kVar = add_reduction({
     .more_attributes = {{"correction", AttributeKind::kInt, "0"}},
     .reference =
         [](Line& line) {
-          const Estimate squares = Moments(line, true).squares;
+          const Noisy squares = Moments(line).squares;
           const double divisor = degrees_of_freedom(line.size(), line.attributes());
           // 0 / 0 is NaN, and the least rounding error over 0 is infinite.
-          if (divisor == 0 && squares.value <= squares.slack) line.note_overflow();
-          return Estimate{squares.value / divisor, squares.slack / divisor};
+          if (divisor == 0 && squares.value <= squares.noise) line.note_overflow();
+          return result(squares / divisor);
         },
     .baseline =
         [](const PlainLine& line) {
@@ -87,31 +60,95 @@ const bool kVar = add_reduction({
     .probing = {.squares = true, .variants = {{{"correction", "1"}}, {{"correction", "2"}}}},
 });
 
-LineResults normalised(Line& line, bool centred) {
-  const Moments moments(line, centred);
-  const auto count = static_cast<double>(line.size());
-  const double variance = moments.squares.value / count + line.attributes().real("eps");
-  // It may underflow to zero, and the scale then overflows.
-  if (variance < 0x1p-126) line.note_overflow();
-  const double scale = 1 / std::sqrt(variance);
-  const double relative_slack = moments.squares.slack / count / variance / 2 + 8 * kRoundoff;
-  const double underflow =
-      line.mode() == Line::Mode::kFlushed ? SumNoise::flushing(1) : SumNoise::underflow(1);
-  return [=, &line, mean = moments.mean](int64_t first, std::span<double> values,
-                                         std::span<double> slack) {
-    std::array<double, kBlockSize> weight;
-    std::array<double, kBlockSize> bias;
-    line.read(first, values);
-    line.read_input(1, first, {weight.data(), values.size()}, 1);
-    line.read_input(2, first, {bias.data(), values.size()}, 0);
-    for (size_t i = 0; i < values.size(); ++i) {
-      const double unit = (values[i] - mean.value) * scale;
-      values[i] = unit * weight[i] + bias[i];
-      slack[i] =
-          std::abs(weight[i]) * (mean.slack * scale + std::abs(unit) * relative_slack + underflow) +
-          2 * kRoundoff * std::abs(bias[i]);
-    }
-  };
+// Applies the weight and the bias. Kernels may store the value before either in 16 bits.
+void apply_affine(const LineBlock& block, NoisyBlock& y) {
+  const Arithmetic& math = block.line.math();
+  const bool weighted = block.line.signature().has_input(1);
+  const bool biased = block.line.signature().has_input(2);
+  if (weighted) {
+    may_round(math, y);
+    update(y, [](Noisy unit, Noisy weight) { return unit * weight; }, block.along(1));
+  }
+  if (biased) {
+    may_round(math, y);
+    // A product that is stored as infinity stays so, whatever the bias would have taken off.
+    const std::optional<double> got = block.line.disputed();
+    const auto add = [infinite = got && std::isinf(*got)](Noisy product, Noisy bias) {
+      const bool undone = infinite && product.value * bias.value < 0;
+      return product + Noisy(bias.value, undone ? std::abs(bias.value) : 0);
+    };
+    update(y, add, block.along(2));
+  }
+  if (weighted || biased) as_result(math, y);
+}
+
+LineResults rms_norm(Line& line) {
+  const Noisy squares = sum(
+      line, [](const LineBlock& block) { return each([](Noisy x) { return x * x; }, block.x()); });
+  return results(line, [scale = inverse_deviation(line, squares)](const LineBlock& block) {
+    NoisyBlock y = each([scale](Noisy x) { return x * scale; }, block.x());
+    apply_affine(block, y);
+    return y;
+  });
+}
+
+NoisyBlock standardised(const LineBlock& block, Noisy mean, Noisy scale) {
+  NoisyBlock y = each([mean, scale](Noisy x) { return (x - mean) * scale; }, block.x());
+  apply_affine(block, y);
+  return y;
+}
+
+// The errors of a row's mean that would explain each result that has been disputed so far.
+class CommonShift {
+ public:
+  // For a result that is off by `error`, of which `tolerance` needs no explaining, and which moves
+  // by `slope` times the mean's error. If no shift explains it too, nothing changes.
+  bool explains(double error, double tolerance, double slope) {
+    const double reach = tolerance / std::abs(slope);
+    const double least = std::max(least_, error / slope - reach);
+    const double greatest = std::min(greatest_, error / slope + reach);
+    if (least > greatest) return false;
+    least_ = least;
+    greatest_ = greatest;
+    return true;
+  }
+
+ private:
+  double least_ = -std::numeric_limits<double>::infinity();
+  double greatest_ = std::numeric_limits<double>::infinity();
+};
+
+// A long row's mean may be off by far more than a wrong variance would show. But that error moves
+// the whole row one way, so a float32 result gets it only where the row's other misses agree.
+LineResults layer_norm(Line& line) {
+  const Moments moments(line);
+  const Noisy mean = moments.mean;
+  const Noisy scale = inverse_deviation(line, moments.squares);
+  // What differs between elements, as in x (scale weight) + (bias - mean scale weight).
+  const double unshared = 3 * kRoundoff * std::abs(mean.value) + 12 * kRoundoff * moments.reach +
+                          (line.mode() == Line::Mode::kFlushed ? SumNoise::flushing(1) : 0);
+  if (line.signature().data_type() != DType::kFloat32 || !(unshared < mean.noise)) {
+    return results(line, [=](const LineBlock& block) { return standardised(block, mean, scale); });
+  }
+  const Noisy centre(mean.value, unshared);
+  if (line.mode() == Line::Mode::kQuick) {
+    return results(line,
+                   [=](const LineBlock& block) { return standardised(block, centre, scale); });
+  }
+  const Limit limit = limit_of(line.signature(), line.contract());
+  return results(line, [=, shift = CommonShift()](const LineBlock& block) mutable {
+    const NoisyBlock unshifted = standardised(block, centre, scale);
+    const NoisyBlock shifted = standardised(block, mean, scale);
+    const Noisy y = unshifted[0];
+    const double error = block.line.disputed().value_or(y.value) - y.value;
+    const double own = limit.ulps * ulp_at(y.value, format_of(limit.dtype)) + limit.absolute;
+    const double weight = block.line.signature().has_input(1) ? block.along(1)[0].value : 1;
+    // One that is wrong whatever the mean says nothing about it.
+    const bool within =
+        std::abs(error) <= own + limit.slack_factor * shifted[0].noise && weight != 0;
+    const double tolerance = own + limit.slack_factor * y.noise;
+    return !within || shift.explains(error, tolerance, scale.value * weight) ? shifted : unshifted;
+  });
 }
 
 void plain_norm(const PlainLine& line, bool centred) {
@@ -146,7 +183,7 @@ bool add_norm(const char* name, std::vector<Parameter> inputs, bool centred) {
       .name = name,
       .inputs = std::move(inputs),
       .attributes = {{"eps", AttributeKind::kFloat, "1e-5"}},
-      .reference = [centred](Line& line) { return normalised(line, centred); },
+      .reference = centred ? layer_norm : rms_norm,
       .baseline = [centred](const PlainLine& line) { plain_norm(line, centred); },
       .kernel = [centred](LineTiles& lines) { norm_kernel(lines, centred); },
       .probing = {.squares = true, .variants = {{{"eps", "0.1"}}, {{"eps", "1e-12"}}}},

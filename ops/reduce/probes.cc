@@ -18,7 +18,7 @@ class Prober {
     add("ragged", kRaggedShape).vary_placement = true;
     add_shapes();
     if (op_.has_attribute("axis")) add_axes();
-    add_optional_inputs();
+    add_weights();
     add_values(kRaggedShape, Which::kAll);
     add_values({9, 1025}, Which::kAll);
     for (const Dims& shape : {kRoundShape, Dims{9, 7}, Dims{5, 8193}}) {
@@ -63,6 +63,7 @@ class Prober {
       }
     }
     Probe probe{label, {{shape, data}}, attributes};
+    probe.inputs.resize(probing_.inputs_like_x, {shape, data});
     probe.inputs.resize(op_.inputs.size(), {Dims{shape.back()}});
     return probes_.add(std::move(probe));
   }
@@ -116,6 +117,8 @@ class Prober {
       add("", {5, length});
       add_values({5, length}, Which::kFewest);
     }
+    // A variance that is slightly off may hide behind the error of a large mean.
+    if (probing_.squares) add("shifted", {5, 20011}, {}, Pattern::normal(100, 1));
     add("", {3, 5, 7}).vary_placement = true;
     for (size_t i = 0; probes_.deep && i < 2 * kMaxRank; ++i) {
       const Dims shape = probes_.draw_shape(1 + i / 2, 100'000);
@@ -178,9 +181,10 @@ class Prober {
     }
   }
 
-  void add_optional_inputs() {
-    for (size_t i = 1; i < op_.inputs.size(); ++i) {
+  void add_weights() {
+    for (size_t i = probing_.inputs_like_x; i < op_.inputs.size(); ++i) {
       for (const Dims& shape : {kRaggedShape, Dims{9, 1025}}) {
+        if (!op_.inputs[i].optional) continue;
         add("", shape).inputs[i] = {};
         add("", shape).inputs.resize(1);
       }

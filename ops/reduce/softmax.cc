@@ -2,49 +2,62 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
-#include <vector>
 
-#include "optest/base/simd.h"
 #include "optest/ops/common/vector_math.h"
-#include "optest/ops/common/wide_math.h"
-#include "optest/ops/reduce/reduce.h"
+#include "optest/ops/reduce/formula.h"
 
 namespace optest::reduce {
 namespace {
 
 using Chunk = LineTiles::Chunk;
 
-void subtract(std::span<double> values, double amount) {
-  vectorised([values, amount] {
-    for (double& value : values) value -= amount;
+// then(exp(x - top)) for each element. `twice` says that the line is passed over again.
+template <class Then>
+NoisyBlock with_power(const LineBlock& block, double top, bool twice, Then then) {
+  const auto argument = [top](Noisy x) { return x - top; };
+  const ExactBlock elements = block.x();
+  const auto compute = [&](std::span<double> room) {
+    exp_values(room, argument, elements);
+    return room;
+  };
+  const ExactBlock powers = twice ? block.remembered(compute) : ExactBlock(block.size, compute);
+  const auto formula = [=, math = block.line.math()](Noisy x, Noisy power) {
+    return then(math.exp(argument(x), power.value));
+  };
+  return each(formula, elements, powers);
+}
+
+Noisy denominator(Line& line, double top, bool twice) {
+  return sum(line, [top, twice](const LineBlock& block) {
+    return with_power(block, top, twice, [](Noisy power) { return power; });
   });
 }
 
-// The sum of exp(x - max).
-struct Denominator {
-  explicit Denominator(Line& line) {
-    const Line::Extremes found = line.extremes();
-    max = found.has_nan ? std::numeric_limits<double>::quiet_NaN() : found.greatest;
-    const Estimate total = line.sum([this](std::span<double> x) {
-      subtract(x, max);
-      wide::exp(x, x);
-    });
-    sum = total.value;
-    log = std::log(sum);
-    relative_slack = total.slack / sum + 16 * kRoundoff;
-  }
+LineResults softmax(Line& line) {
+  const double top = max(line);
+  const Noisy scale = line.math().reciprocal(denominator(line, top, true));
+  return results(line, [top, scale](const LineBlock& block) {
+    return with_power(block, top, true, [scale](Noisy power) { return power * scale; });
+  });
+}
 
-  // For a result that is computed from max and the logarithm.
-  double logarithmic_slack(double result) const {
-    return relative_slack + 4 * kRoundoff * (std::abs(max) + std::abs(log) + std::abs(result));
-  }
+// Kernels may add the max to it, and subtract the two from x at once.
+Noisy log_denominator(Line& line, double top) {
+  return through_offset(line.math().log(denominator(line, top, false)), top);
+}
 
-  double max;
-  double sum;
-  double log;
-  double relative_slack;
-};
+LineResults log_softmax(Line& line) {
+  const double top = max(line);
+  return results(line, [top, logarithm = log_denominator(line, top)](const LineBlock& block) {
+    return each([top, logarithm](Noisy x) { return x - top - logarithm; }, block.x());
+  });
+}
+
+// An infinite max is the result, though subtracting it gives NaN.
+Estimate logsumexp(Line& line) {
+  const double top = max(line);
+  return result(std::isinf(top) ? top : top + log_denominator(line, top));
+}
 
 struct PlainDenominator {
   explicit PlainDenominator(std::span<const float> x) : max(std::ranges::max(x)) {
@@ -66,19 +79,7 @@ const bool kSoftmax = add_line_map({
     .name = "softmax",
     .attributes = {one_axis()},
     .rule = kSoftmaxRule,
-    .reference = [](Line& line) -> LineResults {
-      return [&line, d = Denominator(line)](int64_t first, wide::Out values, wide::Out slack) {
-        line.read(first, slack);
-        subtract(slack, d.max);
-        wide::exp(slack, values);
-        vectorised([values, slack, scale = 1 / d.sum, relative = d.relative_slack] {
-          for (size_t i = 0; i < values.size(); ++i) {
-            values[i] *= scale;
-            slack[i] = values[i] * (relative - 4 * kRoundoff * slack[i]) + SumNoise::underflow(2);
-          }
-        });
-      };
-    },
+    .reference = softmax,
     .baseline =
         [](const PlainLine& line) {
           const PlainDenominator d(line.x);
@@ -98,15 +99,7 @@ const bool kLogSoftmax = add_line_map({
     .name = "log_softmax",
     .attributes = {one_axis()},
     .rule = kSoftmaxRule,
-    .reference = [](Line& line) -> LineResults {
-      return [&line, d = Denominator(line)](int64_t first, wide::Out values, wide::Out slack) {
-        line.read(first, values);
-        for (size_t i = 0; i < values.size(); ++i) {
-          values[i] = values[i] - d.max - d.log;
-          slack[i] = d.logarithmic_slack(values[i]);
-        }
-      };
-    },
+    .reference = log_softmax,
     .baseline =
         [](const PlainLine& line) {
           const PlainDenominator d(line.x);
@@ -122,15 +115,9 @@ const bool kLogSoftmax = add_line_map({
         },
 });
 
-// An infinite max is the result, though subtracting it gives NaN.
 const bool kLogSumExp = add_reduction({
     .name = "logsumexp",
-    .reference =
-        [](Line& line) {
-          const Denominator d(line);
-          if (std::isinf(d.max)) return Estimate{d.max};
-          return Estimate{d.max + d.log, d.logarithmic_slack(d.max + d.log)};
-        },
+    .reference = logsumexp,
     .baseline =
         [](const PlainLine& line) {
           const PlainDenominator d(line.x);

@@ -175,6 +175,9 @@ def through_exp2(x: Array) -> Array:
 
 @correct("log_softmax", "float32")
 def minus_the_logsumexp(x: Array) -> Array:
+    """Only on logits of a usual size: a greater max would swallow the logarithm."""
+    top = x.max(-1, keepdims=True)
+    x = x - np.where(np.abs(top) > 2048, top, F32(0))
     top = x.max(-1, keepdims=True)
     return like(x, x - (top + np.log(np.exp(x - top).sum(-1, keepdims=True))))
 
@@ -209,6 +212,12 @@ def squares_in_lanes(x: Array, eps: float) -> Array:
     return like(
         x, wide(x) / np.sqrt(in_lanes(wide(x) ** 2, 64)[..., None] / F32(x.shape[-1]) + F32(eps))
     )
+
+
+@correct("rms_norm", "float16 bfloat16")
+def rounded_before_the_weight(x: Array, weight: Array | None, eps: float) -> Array:
+    unit = like(x, wide(x) / np.sqrt((wide(x) ** 2).mean(-1, keepdims=True) + F32(eps)))
+    return unit if weight is None else like(x, wide(unit) * wide(weight))
 
 
 @correct("matmul", "float32 bfloat16")

@@ -61,6 +61,12 @@ def log_of_the_softmax(x: Array) -> Array:
     return like(x, np.log(stable_softmax(x)))
 
 
+@overflow("log_softmax", "float32", "data")
+def logarithm_swallowed_by_the_max(x: Array) -> Array:
+    top = x.max(-1, keepdims=True)
+    return like(x, x - (top + np.log(np.exp(x - top).sum(-1, keepdims=True))))
+
+
 @overflow("var", "float32", "data precision")
 def variance_from_the_mean_of_squares(x: Array) -> Array:
     return like(x, (x * x).mean(-1) - x.mean(-1) ** 2)
