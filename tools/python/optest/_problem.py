@@ -49,6 +49,13 @@ class Problem:
     notes: Sequence[str] = ()
     files: Sequence[str] = ()  # that it was read from, besides the one named
 
+    def sizes_for(self, dtype: torch.dtype) -> Sequence[Size]:
+        """For a problem whose sizes depend on the type. It may run the reference."""
+        return self.sizes
+
+    def given_for(self, dtype: torch.dtype) -> Sequence[Sizes]:
+        return self.given
+
     def inputs(self, dtype: torch.dtype, sizes: Sizes) -> Sequence[Any]:
         """The arguments of one call. Torch's random draws in here are replaced by patterns."""
         raise NotImplementedError

@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 
+from . import _problems
 from ._problem import Problem, Size, Sizes, Value, built, find
 from ._protocol import Reply
 from ._worker import load_module
@@ -94,10 +95,13 @@ def problem_of(name: str, reference: Any, inputs: Any) -> Problem:
 def load_problem(reference: str, inputs: str | None, workloads: str | None) -> Problem:
     path, name = split_name(reference)
     module = load_module(str(path)) if path.suffix == ".py" else None
+    formatted = _problems.load(path, name, Path(workloads) if workloads else None, module)
+    if formatted is not None:
+        if inputs is not None:
+            raise Reply("invalid", f"{path} has inputs of its own, so --inputs does not apply")
+        return formatted
     if module is None:
         raise Reply("invalid", f"{path} is no Python file, nor a problem of a known format")
-    if workloads is not None:
-        raise Reply("invalid", "--workloads serves a definition.json")
     found = find(module, name or "reference", "--reference")
     own_name = path.stem if name in (None, "reference") else str(name)
     problem = problem_of(own_name, found, find_inputs(module, path, inputs))
