@@ -17,8 +17,12 @@ cmake_dependent_option(HDF5_USE_STATIC_LIBRARIES "Link HDF5 statically, for a qu
                        "HDF5_WRAPPER;NOT CMAKE_CROSSCOMPILING" OFF)
 include(cmake/Dependencies.cmake)
 include(cmake/Layers.cmake)
+# Header-only, and in none of our headers, so a project that links optest does not need them.
 find_package(CLI11 REQUIRED)
+find_path(BOOST_MATH_INCLUDE_DIR boost/math/distributions/students_t.hpp REQUIRED)
 find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
+find_path(UTFCPP_INCLUDE_DIR utf8.h PATH_SUFFIXES utf8cpp REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 enable_testing()
 
 add_subdirectory(framework)

@@ -15,5 +15,6 @@ set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "python3, python3-numpy, bash-completion")
 # For plugins, and for find_package(optest).
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS
     "libdlpack-dev, pkg-config, libprotobuf-dev, libgtest-dev, libgmock-dev, libhdf5-dev, \
-libfmt-dev, libhwy-dev, libsleef-dev, libblis-serial-dev, nlohmann-json3-dev, libzip-dev")
+libfmt-dev, libhwy-dev, libsleef-dev, libblis-serial-dev, nlohmann-json3-dev, libzip-dev, \
+libpugixml-dev")
 include(CPack)

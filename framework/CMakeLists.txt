@@ -1,5 +1,6 @@
 # Each layer may use only layers above it. docs/architecture.md says what each is for.
-optest_layer(base PUBLIC fmt::fmt PRIVATE OpenMP::OpenMP_CXX)
+optest_layer(base PUBLIC fmt::fmt PRIVATE OpenMP::OpenMP_CXX nlohmann_json::nlohmann_json)
+target_include_directories(optest_base SYSTEM PRIVATE ${UTFCPP_INCLUDE_DIR})
 target_compile_features(optest_base PUBLIC cxx_std_20)
 optest_layer(tensor USES base PRIVATE hwy::hwy)
 optest_layer(npu USES tensor)
@@ -14,11 +15,15 @@ foreach(chip 910b 950 mini)
 endforeach()
 optest_layer(suite USES config judge PRIVATE nlohmann_json::nlohmann_json)
 optest_layer(backend USES config PRIVATE nlohmann_json::nlohmann_json)
+target_include_directories(optest_backend SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 optest_embed_python_package(optest_backend ${PROJECT_SOURCE_DIR}/tools/python/optest)
 set_property(SOURCE backend/factory.cc PROPERTY COMPILE_DEFINITIONS
              OPTEST_BUILT_PROGRAMS="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}"
              OPTEST_INSTALLED_PROGRAMS="${CMAKE_INSTALL_FULL_BINDIR}")
-optest_layer(report USES backend judge)
+# Each shared library adds to the program's start-up time.
+optest_layer(report USES backend judge
+             PRIVATE $<IF:$<TARGET_EXISTS:pugixml::static>,pugixml::static,pugixml::pugixml>)
+target_include_directories(optest_report SYSTEM PRIVATE ${BOOST_MATH_INCLUDE_DIR})
 file(GLOB page_parts CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/report/page/*)
 foreach(part IN LISTS page_parts)
   optest_embed(optest_report ${part})

@@ -5,7 +5,8 @@
 readonly BUILD_PACKAGES=(
   g++ cmake ninja-build ccache pkg-config protobuf-compiler libprotobuf-dev libgtest-dev
   libgmock-dev libhdf5-dev libfmt-dev libcli11-dev libhwy-dev libsleef-dev libblis-serial-dev
-  nlohmann-json3-dev libzip-dev libdlpack-dev
+  nlohmann-json3-dev libzip-dev libdlpack-dev libpugixml-dev libutfcpp-dev libxxhash-dev
+  libboost-dev
 )
 # shellcheck disable=SC2034
 readonly TEST_PACKAGES=(
