@@ -1,5 +1,6 @@
 #include "optest/backend/exchange_folder.h"
 
+#include "optest/backend/content_hash.h"
 #include "optest/base/error.h"
 #include "optest/base/text.h"
 #include "optest/io/packed.h"
@@ -9,21 +10,37 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A line for the inputs, then a line for an output that was left from others.
+// It has a line with the digest of the inputs, and one with the digest of any output that was in
+// the folder before those inputs were exported.
 constexpr const char* kStamp = "inputs.stamp";
 
-std::string inputs_digest(const Call& call) {
+struct StampHash {
+  std::string_view prefix;
+  uint64_t (*of)(std::string_view);
+};
+constexpr StampHash kCurrentHash = {"xxh3:", content_hash};
+constexpr StampHash kVersion1Hash = {"", stable_hash};
+
+const StampHash& hash_used_in(const std::string& stamp) {
+  return stamp.starts_with(kCurrentHash.prefix) ? kCurrentHash : kVersion1Hash;
+}
+
+std::string inputs_digest(const Call& call, const StampHash& hash) {
   std::string hashes;
   for (const Tensor& input : call.inputs) {
-    if (input.present()) hashes += std::to_string(stable_hash(pack(input))) + ",";
+    if (input.present()) hashes += std::to_string(hash.of(pack(input))) + ",";
   }
-  return fmt::format("{:016x}", stable_hash(hashes));
+  return fmt::format("{}{:016x}", hash.prefix, hash.of(hashes));
+}
+
+bool is_stamp_of(const Call& call, const std::string& stamp) {
+  return stamp.starts_with(inputs_digest(call, hash_used_in(stamp)));
 }
 
 // With its time, so that the same bytes written afresh count as new. Times are never compared
 // for order: a board's clock may say anything.
-std::string file_digest(const Path& file) {
-  return fmt::format("{:016x}@{}", stable_hash(map_file(file)->text()),
+std::string file_digest(const Path& file, const StampHash& hash) {
+  return fmt::format("{:016x}@{}", hash.of(map_file(file)->text()),
                      fs::last_write_time(file).time_since_epoch().count());
 }
 
@@ -53,20 +70,20 @@ std::optional<Path> ExchangeFolder::find_output() const {
 }
 
 void ExchangeFolder::stamp(const Call& call) const {
-  const std::string digest = inputs_digest(call);
-  if (fs::exists(path_ / kStamp) && read_text(path_ / kStamp).starts_with(digest)) return;
+  if (fs::exists(path_ / kStamp) && is_stamp_of(call, read_text(path_ / kStamp))) return;
   const std::optional<Path> old = find_output();
-  write_file(path_ / kStamp, fmt::format("{}\n{}\n", digest, old ? file_digest(*old) : "-"));
+  write_file(path_ / kStamp, fmt::format("{}\n{}\n", inputs_digest(call, kCurrentHash),
+                                         old ? file_digest(*old, kCurrentHash) : "-"));
 }
 
 std::optional<std::string> ExchangeFolder::staleness(const Call& call, const Path& output) const {
   if (!fs::exists(path_ / kStamp)) return std::nullopt;
   const std::string stamp = read_text(path_ / kStamp);
-  if (!stamp.starts_with(inputs_digest(call))) {
+  if (!is_stamp_of(call, stamp)) {
     return "the folder was exported with other inputs; use the same --seed and case file, or "
            "export again";
   }
-  if (stamp.find(file_digest(output)) != std::string::npos) {
+  if (stamp.find(file_digest(output, hash_used_in(stamp))) != std::string::npos) {
     return "it is left from other inputs, as it was there before these were exported; run the "
            "kernel again";
   }

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "optest/backend/content_hash.h"
 #include "optest/base/integers.h"
 #include "optest/base/parallel.h"
 
@@ -14,7 +15,7 @@ std::vector<size_t> hashes_of(const Storage& storage) {
   constexpr int64_t kPiece = int64_t{1} << 20;
   std::vector<size_t> hashes(ceil_div(storage.size(), kPiece));
   parallel_ranges(storage.size(), kPiece, [&](int64_t first, int64_t count) {
-    hashes[first / kPiece] = std::hash<std::string_view>()(storage.text().substr(first, count));
+    hashes[first / kPiece] = content_hash(storage.text().substr(first, count));
   });
   return hashes;
 }
