@@ -1,9 +1,9 @@
 #include "optest/report/statistics.h"
 
 #include <algorithm>
+#include <boost/math/distributions/students_t.hpp>
 #include <cmath>
 #include <limits>
-#include <numbers>
 
 namespace optest {
 namespace {
@@ -79,22 +79,11 @@ double chance_of_exceeding(const MedianEstimate& estimate, double bound) {
   return student_tail((estimate.value - bound) / error, estimate.count - 1);
 }
 
-// For whole degrees the distribution is a finite series in the cosine of atan(t / sqrt(degrees)).
 double student_tail(double t, size_t degrees) {
-  // Beyond this it hardly changes, and errs on the safe side.
-  degrees = std::min<size_t>(degrees, 200);
-  const double angle = std::atan(t / std::sqrt(static_cast<double>(degrees)));
-  const double cosine = std::cos(angle);
-  const bool odd = degrees % 2 == 1;
-  double sum = 0;
-  double term = odd ? cosine : 1;
-  for (size_t k = odd ? 3 : 2; k <= degrees; k += 2) {
-    sum += term;
-    term *= cosine * cosine * static_cast<double>(k - 1) / static_cast<double>(k);
-  }
-  const double within =
-      odd ? 2 / std::numbers::pi * (angle + std::sin(angle) * sum) : std::sin(angle) * sum;
-  return std::clamp((1 - within) / 2, 0.0, 1.0);
+  if (std::isnan(t)) return t;
+  // More degrees hardly change the tail, and fewer only make a significant result rarer.
+  const boost::math::students_t distribution(static_cast<double>(std::min<size_t>(degrees, 200)));
+  return cdf(complement(distribution, t));
 }
 
 }  // namespace optest
