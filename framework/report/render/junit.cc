@@ -1,7 +1,9 @@
 #include <map>
+#include <pugixml.hpp>
+#include <sstream>
 
+#include "optest/base/quoting.h"
 #include "optest/base/text.h"
-#include "optest/report/render/escape.h"
 #include "optest/report/render/facts.h"
 #include "optest/report/render/render.h"
 #include "optest/report/result_text.h"
@@ -9,26 +11,38 @@
 namespace optest {
 namespace {
 
+// XML can't hold control characters, U+FFFE or U+FFFF, even escaped.
+std::string legal_in_xml(std::string_view text) {
+  std::string legal = printable(text);
+  for (const char* illegal : {"\uFFFE", "\uFFFF"}) {
+    for (size_t at = 0; (at = legal.find(illegal, at)) != std::string::npos;) {
+      legal.replace(at, 3, "\uFFFD");
+    }
+  }
+  return legal;
+}
+
+void set(pugi::xml_node element, const char* attribute, std::string_view value) {
+  element.append_attribute(attribute) = legal_in_xml(value).c_str();
+}
+
 struct TestSuite {
   // `element` is "failure", "error", "skipped", or nothing for a pass.
   void add(const std::string& group, const std::string& name, const std::string& element,
            const std::string& message, const std::string& details) {
     ++counts[element];
     ++tests;
-    cases +=
-        fmt::format(R"(    <testcase classname="{}" name="{}">)", xml_text(group), xml_text(name));
-    if (element.empty()) {
-      cases += fmt::format("<system-out>{}</system-out>", xml_text(details));
-    } else {
-      cases += fmt::format(R"(<{0} message="{1}">{2}</{0}>)", element,
-                           xml_text(first_line(message)), xml_text(details));
-    }
-    cases += "</testcase>\n";
+    pugi::xml_node test = node.append_child("testcase");
+    set(test, "classname", group);
+    set(test, "name", name);
+    const pugi::xml_node body = test.append_child(element.empty() ? "system-out" : element.c_str());
+    if (!element.empty()) set(body, "message", first_line(message));
+    body.text() = legal_in_xml(details).c_str();
   }
 
+  pugi::xml_node node;
   std::map<std::string, size_t> counts;
   size_t tests = 0;
-  std::string cases;
 };
 
 const char* element_for(pb::Status status) {
@@ -41,7 +55,21 @@ const char* element_for(pb::Status status) {
 
 std::string render_junit(const Rendering& rendering) {
   const pb::Report& report = rendering.report;
-  TestSuite suite;
+  pugi::xml_document document;
+  const pugi::xml_node declaration = document.append_child(pugi::node_declaration);
+  set(declaration, "version", "1.0");
+  set(declaration, "encoding", "UTF-8");
+  pugi::xml_node root = document.append_child("testsuites");
+  set(root, "name", "optest");
+  TestSuite suite{root.append_child("testsuite")};
+  set(suite.node, "name", report.run().backend());
+  pugi::xml_node properties = suite.node.append_child("properties");
+  for (const auto& [label, value] : run_facts(report.run())) {
+    const pugi::xml_node property = properties.append_child("property");
+    set(property, "name", lowercase(label));
+    set(property, "value", value);
+  }
+
   for (const pb::CaseResult& result : report.cases()) {
     suite.add(operator_of(result), result.name(), element_for(result.status()), result.message(),
               result_text(result));
@@ -59,20 +87,16 @@ std::string render_junit(const Rendering& rendering) {
     }
   }
 
-  std::string properties;
-  for (const auto& [label, value] : run_facts(report.run())) {
-    properties += fmt::format("      <property name=\"{}\" value=\"{}\"/>\n", lowercase(label),
-                              xml_text(value));
+  for (const pugi::xml_node& node : {root, suite.node}) {
+    set(node, "tests", std::to_string(suite.tests));
+    set(node, "failures", std::to_string(suite.counts["failure"]));
+    set(node, "errors", std::to_string(suite.counts["error"]));
+    set(node, "skipped", std::to_string(suite.counts["skipped"]));
+    set(node, "time", fmt::format("{:.3f}", report.run().wall_seconds()));
   }
-  const std::string totals =
-      fmt::format(R"(tests="{}" failures="{}" errors="{}" skipped="{}" time="{:.3f}")", suite.tests,
-                  suite.counts["failure"], suite.counts["error"], suite.counts["skipped"],
-                  report.run().wall_seconds());
-  return fmt::format(
-      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"optest\" {0}>\n"
-      "  <testsuite name=\"{1}\" {0}>\n    <properties>\n{2}    </properties>\n{3}"
-      "  </testsuite>\n</testsuites>\n",
-      totals, xml_text(report.run().backend()), properties, suite.cases);
+  std::ostringstream xml;
+  document.save(xml, "  ");
+  return std::move(xml).str();
 }
 
 }  // namespace optest
