@@ -1,26 +1,29 @@
 #include "optest/base/quoting.h"
 
 #include <fmt/core.h>
+#include <utf8.h>
 
-#include <cstdint>
+#include <algorithm>
+#include <nlohmann/json.hpp>
 
 namespace optest {
 namespace {
 
-// The length of the printable multi-byte UTF-8 character that starts the text, or 0.
-size_t multibyte_length(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0xC2 || lead > 0xF4) return 0;
-  const size_t length = 2 + (lead >= 0xE0 ? 1 : 0) + (lead >= 0xF0 ? 1 : 0);
-  if (text.size() < length) return 0;
-  uint32_t code = lead & (0x7FU >> length);
-  for (const char next : text.substr(1, length - 1)) {
-    if ((next & 0xC0) != 0x80) return 0;
-    code = code << 6 | (next & 0x3F);
+std::string escaped(char byte) {
+  return fmt::format("\\x{:02x}", static_cast<unsigned char>(byte));
+}
+
+// For text that is valid UTF-8. The C1 controls, U+0080 to U+009F, drive terminals too.
+void append_without_controls(std::string_view text, std::string& safe) {
+  for (const char* next = text.begin(); next != text.end();) {
+    const char* const start = next;
+    const char32_t code = utf8::unchecked::next(next);
+    if (code == '\n' || (code >= 0x20 && code < 0x7F) || code >= 0xA0) {
+      safe.append(start, next);
+    } else {
+      for (const char byte : std::string_view(start, next)) safe += escaped(byte);
+    }
   }
-  const uint32_t least = length == 2 ? 0xA0 : 1U << (5 * length - 4);
-  const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
-  return code >= least && code <= 0x10FFFF && !surrogate ? length : 0;
 }
 
 }  // namespace
@@ -30,16 +33,7 @@ bool is_name_character(char c) {
 }
 
 std::string double_quote(std::string_view text) {
-  std::string quoted = "\"";
-  for (const char c : text) {
-    if (static_cast<unsigned char>(c) < 0x20) {
-      quoted += fmt::format("\\u{:04x}", static_cast<int>(c));
-      continue;
-    }
-    if (c == '"' || c == '\\') quoted += '\\';
-    quoted += c;
-  }
-  return quoted + '"';
+  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
 std::string shortened(std::string_view text, size_t most) {
@@ -61,15 +55,10 @@ std::string shell_quote(std::string_view word) {
 std::string printable(std::string_view text) {
   std::string safe;
   while (!text.empty()) {
-    const auto byte = static_cast<unsigned char>(text[0]);
-    const bool plain = byte == '\n' || (byte >= 0x20 && byte < 0x7F);
-    const size_t length = plain ? 1 : multibyte_length(text);
-    if (length > 0) {
-      safe += text.substr(0, length);
-    } else {
-      safe += fmt::format("\\x{:02x}", byte);
-    }
-    text.remove_prefix(std::max<size_t>(length, 1));
+    const size_t valid = utf8::find_invalid(text.begin(), text.end()) - text.begin();
+    append_without_controls(text.substr(0, valid), safe);
+    if (valid < text.size()) safe += escaped(text[valid]);
+    text.remove_prefix(std::min(valid + 1, text.size()));
   }
   return safe;
 }

@@ -37,7 +37,7 @@ TEST(Text, GlobsSpanSlashesAndTakeBracketsLiterally) {
 
 TEST(Text, UsersTextStaysText) {
   EXPECT_EQ(shell_quote("it's $HOME"), R"('it'\''s $HOME')");
-  EXPECT_EQ(double_quote("é \"a\\b\"\n"), R"("é \"a\\b\"\u000a")");
+  EXPECT_EQ(double_quote("é \"a\\b\"\n"), R"("é \"a\\b\"\n")");
   EXPECT_EQ(shortened("0123456789", 4), "01 ... 89");
   EXPECT_EQ(printable("\x1B[2J é\xFF\n"), "\\x1b[2J é\\xff\n");
 }

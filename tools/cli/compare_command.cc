@@ -2,6 +2,7 @@
 
 #include "optest/base/quoting.h"
 #include "optest/batch/finish.h"
+#include "optest/io/text/text_format.h"
 #include "optest/op/registry.h"
 #include "optest/plots/error_plots.h"
 #include "optest/report/record.h"
@@ -39,8 +40,8 @@ Path save_case(const std::string& wanted, const Case& test, const Call& call) {
   if (file.extension() != ".textproto") file += ".textproto";
   const Path golden = Path(file).replace_extension(".h5");
   write_golden(golden, call, test.attributes, compute_golden(call));
-  write_file(file,
-             fmt::format("case {{ golden: {} }}\n", double_quote(golden.filename().string())));
+  write_file(file, fmt::format("case {{ golden: {} }}\n",
+                               text_format_literal(golden.filename().string())));
   return file;
 }
 

@@ -23,20 +23,25 @@ using google::protobuf::FieldDescriptor;
 // Python writes NaN and Infinity bare, and people leave a comma after the last item.
 std::string to_strict_json(std::string_view json) {
   std::string strict;
-  while (!json.empty()) {
-    std::string_view token = first_token(json);
-    if (json.starts_with("-Infinity")) token = json.substr(0, 9);
-    json.remove_prefix(token.size());
-    if (token == "NaN" || token == "Infinity" || token == "-Infinity") {
-      strict += double_quote(token);
-    } else if (token != "," || first_real_token(json).find_first_of("]}") != 0) {
-      strict += token;
+  size_t copied = 0;
+  TokenReader tokens(json, Syntax::kJson);
+  while (!tokens.peek().empty()) {
+    std::string_view token = tokens.next();
+    const size_t offset = tokens.offset_of(token);
+    if (json.substr(offset).starts_with("-Infinity") && tokens.peek() == "Infinity") {
+      token = json.substr(offset, 1 + tokens.next().size());
     }
+    const bool bare = token == "NaN" || token == "Infinity" || token == "-Infinity";
+    const bool last_comma = token == "," && (tokens.peek() == "]" || tokens.peek() == "}");
+    if (!bare && !last_comma) continue;
+    strict += json.substr(copied, offset - copied);
+    if (bare) strict += double_quote(token);
+    copied = offset + token.size();
   }
-  return strict;
+  return strict.append(json.substr(copied));
 }
 
-// Short, as it is repeated for each value of a list.
+// The name is cut short, as the rewritten text repeats it for each value of a list.
 std::string snake_case(std::string_view name) {
   std::string snake;
   for (const char c : name.substr(0, 100)) {

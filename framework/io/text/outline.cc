@@ -21,20 +21,18 @@ constexpr size_t kMostFields = 100;
 Outline::Outline(Path path, std::string_view text)
     : path_(std::move(path)),
       text_(text),
-      json_(first_real_token(text) == "{" || lowercase(path_.extension().string()) == ".json") {
+      json_(TokenReader(text, Syntax::kJson).peek() == "{" ||
+            lowercase(path_.extension().string()) == ".json") {
   const int64_t top = json_ ? 1 : 0;
   int64_t depth = 0;
-  int line = 1;
   std::string_view previous;
-  while (!text.empty()) {
-    const std::string_view token = first_token(text);
-    text.remove_prefix(token.size());
-    line += static_cast<int>(std::ranges::count(token, '\n'));
-    if (is_blank_or_comment(token)) continue;
+  TokenReader tokens(text, json_ ? Syntax::kJson : Syntax::kTextFormat);
+  while (!tokens.peek().empty()) {
+    const std::string_view token = tokens.next();
     const bool opens = token == "{" || token == "<" || token == "[";
     if (depth == top && (opens || token == ":") && fields_.size() < kMostFields) {
       if (const std::string name = loose_name(previous); !name.empty()) {
-        fields_[name] = {line, first_real_token(text)};
+        fields_[name] = {tokens.offset_of(token), tokens.peek()};
       }
     }
     if (opens) ++depth;
@@ -59,7 +57,8 @@ void Outline::require_readable_version(const google::protobuf::Descriptor& schem
   if (digits.starts_with('"')) digits.remove_prefix(1);
   digits = digits.substr(0, std::min<size_t>(digits.find_first_not_of("0123456789"), 9));
   if (digits.empty()) return;
-  const int line = field->second.line;
+  const int line =
+      1 + static_cast<int>(std::ranges::count(text_.substr(0, field->second.offset), '\n'));
   Place(path_.string(), line, line, nullptr, &schema)
       .require_known_version(static_cast<uint32_t>(parse_uint(digits)));
 }

@@ -28,7 +28,7 @@ class Outline {
 
  private:
   struct Field {
-    int line = 0;
+    size_t offset = 0;
     std::string_view value;  // its first token
   };
 

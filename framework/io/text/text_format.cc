@@ -1,86 +1,18 @@
 #include "optest/io/text/text_format.h"
 
-#include <google/protobuf/io/tokenizer.h>
+#include <google/protobuf/wrappers.pb.h>
 
 #include <algorithm>
 
-#include "optest/base/quoting.h"
 #include "optest/base/text.h"
 #include "optest/io/reading.h"
 #include "optest/io/text/outline.h"
+#include "optest/io/text/parse_errors.h"
 #include "optest/io/text/tokens.h"
 
 namespace optest {
-namespace {
 
 namespace protobuf = google::protobuf;
-
-// The parser's columns count a tab as the way to the next multiple of eight.
-size_t offset_of(std::string_view text, int line, int column) {
-  size_t offset = 0;
-  for (int i = 0; i < line; ++i) offset = std::min(text.find('\n', offset), text.size() - 1) + 1;
-  for (int64_t at = 0; at < column && offset < text.size(); ++offset) {
-    at += text[offset] == '\t' ? 8 - at % 8 : 1;
-  }
-  return offset;
-}
-
-// The parser does not say which field it was reading; that is the last name before a colon.
-std::string last_field(std::string_view before) {
-  const size_t colon = before.rfind(':');
-  if (colon == std::string_view::npos) return "";
-  const std::string_view head = trim(before.substr(0, colon));
-  size_t start = head.size();
-  while (start > 0 && is_name_character(head[start - 1])) --start;
-  return std::string(head.substr(start));
-}
-
-// The parser's message, in terms of what people typed or pasted.
-std::string reworded(const std::string& message, std::string_view text, size_t offset) {
-  if (message.starts_with("Interpreting non ascii")) {
-    const std::string_view rest = text.substr(offset);
-    if (rest.starts_with("\u00A0")) return "a no-break space stands here; type a plain one";
-    size_t length = 1;
-    while (length < rest.size() && (rest[length] & 0xC0) == 0x80) ++length;
-    return fmt::format("'{}' is not ASCII, so it may only stand in a comment or in plain quotes",
-                       rest.substr(0, length));
-  }
-  if (message.starts_with("Message is too deep")) {
-    return fmt::format("nests deeper than the limit of {}", kMaxNesting);
-  }
-  if (message.starts_with("Expected string")) return message + "; put the value in quotes";
-  const std::string_view before = text.substr(0, offset);
-  const bool decimal_comma = message.starts_with("Expected identifier") && before.ends_with(',') &&
-                             text.substr(offset).find_first_of("0123456789") == 0;
-  return decimal_comma ? "a number takes a decimal point, and a list takes brackets" : message;
-}
-
-std::string explain(const FirstError& error, const TextPiece& piece, const std::string& file) {
-  size_t offset = offset_of(piece.text, error.line, error.column);
-  std::string problem;
-  const std::vector<std::string> quoted = split(error.message, '"');
-  const protobuf::Descriptor* type =
-      quoted.size() >= 4 && quoted[2] == "has no field named"
-          ? protobuf::DescriptorPool::generated_pool()->FindMessageTypeByName(quoted[1])
-          : nullptr;
-  if (type != nullptr) {
-    std::vector<std::string> known;
-    known.reserve(type->field_count());
-    for (int i = 0; i < type->field_count(); ++i) known.push_back(type->field(i)->name());
-    problem = unknown_name("field", quoted[3], known);
-    offset = std::min(offset, piece.text.rfind(quoted[3], offset));
-  } else if (error.message.ends_with("got: ") && offset >= piece.text.size()) {
-    return fmt::format("{}:{}: a block that starts here or below is never closed", file,
-                       piece.first_line);
-  } else {
-    const std::string field = last_field(piece.text.substr(0, offset));
-    problem = (field.empty() ? "" : field + ": ") + reworded(error.message, piece.text, offset);
-  }
-  const auto line = piece.first_line + std::ranges::count(piece.text.substr(0, offset), '\n');
-  return fmt::format("{}:{}: {}", file, line, problem);
-}
-
-}  // namespace
 
 const protobuf::FieldDescriptor* find_field_loosely(const protobuf::Descriptor& type,
                                                     std::string_view name) {
@@ -138,7 +70,8 @@ Place parse_text(const TextPiece& piece, const std::string& file, protobuf::Mess
   parser.AllowCaseInsensitiveField(true);
   parser.SetRecursionLimit(kMaxNesting);
   if (!parser.ParseFromString(std::string(piece.text), &message)) {
-    throw Error("{}", explain(error, piece, file));
+    throw Error("{}", explain_parse_error(error, piece, file, *message.GetDescriptor(),
+                                          allow_unknown_fields));
   }
   return {file, piece.first_line, piece.first_line, &tree, message.GetDescriptor()};
 }
@@ -153,23 +86,37 @@ std::vector<TextPiece> split_blocks(std::string_view text) {
     start = end;
   };
   int64_t depth = 0;
-  for (size_t i = 0; i < text.size();) {
-    const std::string_view token = first_token(text.substr(i));
-    i += token.size();
+  bool piece_has_tokens = false;
+  TokenReader tokens(text, Syntax::kTextFormat);
+  while (!tokens.peek().empty()) {
+    const std::string_view token = tokens.next();
+    const size_t offset = tokens.offset_of(token);
+    if (piece_has_tokens && text.substr(offset - 1).starts_with("\ncase {")) {
+      depth = 0;  // What stands before may lack a bracket, and should not spoil this block.
+      cut(offset - 1);
+    }
+    piece_has_tokens = true;
     if (token == "{" || token == "[") {
       ++depth;
-    } else if ((token == "}" || token == "]") && depth > 0) {
-      if (--depth > 0) continue;
-      if (text.substr(i, 1) == "," || text.substr(i, 1) == ";") ++i;
-      cut(i);
-    } else if (token == "\n" && text.substr(i).starts_with("case {") &&
-               (depth > 0 || !first_real_token(text.substr(start, i - start)).empty())) {
-      depth = 0;  // What stands before may lack a bracket, and should not spoil this block.
-      cut(i - 1);
+    } else if ((token == "}" || token == "]") && depth > 0 && --depth == 0) {
+      const std::string_view after = text.substr(offset + 1, 1);
+      cut(offset + 1 + (after == "," || after == ";" ? tokens.next().size() : 0));
+      piece_has_tokens = false;
     }
   }
   cut(text.size());
   return pieces;
+}
+
+std::string text_format_literal(const std::string& bytes) {
+  protobuf::StringValue holder;
+  holder.set_value(bytes);
+  protobuf::TextFormat::Printer printer;
+  printer.SetUseUtf8StringEscaping(true);
+  std::string literal;
+  printer.PrintFieldValueToString(holder, protobuf::StringValue::descriptor()->field(0), -1,
+                                  &literal);
+  return literal;
 }
 
 std::string read_as_text_format(const Path& path, const protobuf::Descriptor& schema) {

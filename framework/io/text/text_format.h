@@ -90,6 +90,9 @@ Place parse_text(const TextPiece& piece, const std::string& file,
 // Cuts after each top-level block, so that a mistake in one spoils no other.
 std::vector<TextPiece> split_blocks(std::string_view text);
 
+// In quotes. Unlike double_quote, it keeps bytes that are not UTF-8, as a file name may have.
+std::string text_format_literal(const std::string& bytes);
+
 // A file of protobuf text or JSON, as Outline::as_text_format gives it.
 std::string read_as_text_format(const Path& path, const google::protobuf::Descriptor& schema);
 

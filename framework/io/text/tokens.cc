@@ -1,43 +1,43 @@
 #include "optest/io/text/tokens.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "optest/base/quoting.h"
 #include "optest/base/text.h"
 
 namespace optest {
 
-std::string_view first_token(std::string_view text) {
-  const char first = text[0];
-  if (first == '#' || text.starts_with("//")) return text.substr(0, text.find('\n'));
-  if (text.starts_with("/*")) return text.substr(0, std::min(text.find("*/", 2), text.size()) + 2);
-  size_t end = 1;
-  if (first == '"' || first == '\'') {
-    // A literal that lacks its closing quote ends with its line.
-    while (end < text.size() && text[end] != first && text[end] != '\n') {
-      end += text[end] == '\\' ? 2 : 1;
-    }
-    return text.substr(0, end < text.size() && text[end] == first ? end + 1 : end);
+using google::protobuf::io::Tokenizer;
+
+size_t OffsetFinder::find(int line, int column) {
+  for (; line_ < line; ++line_) {
+    offset_ = std::min(text_.find('\n', offset_), text_.size() - 1) + 1;
+    column_ = 0;
   }
-  while (is_name_character(first) && end < text.size() &&
-         (is_name_character(text[end]) || text[end] == '.')) {
-    ++end;
+  // Protobuf counts a tab as the way to the next multiple of eight.
+  for (; column_ < column && offset_ < text_.size(); ++offset_) {
+    column_ += text_[offset_] == '\t' ? 8 - column_ % 8 : 1;
   }
-  return text.substr(0, end);
+  return std::min(offset_, text_.size());
 }
 
-bool is_blank_or_comment(std::string_view token) {
-  return token[0] == ' ' || token[0] == '\t' || token[0] == '\n' || token[0] == '#' ||
-         token.starts_with("//") || token.starts_with("/*");
+TokenReader::TokenReader(std::string_view text, Syntax syntax)
+    : text_(text),
+      offsets_(text),
+      stream_(text.data(), static_cast<int>(text.size())),
+      tokenizer_(&stream_, &errors_) {
+  tokenizer_.set_comment_style(syntax == Syntax::kJson ? Tokenizer::CPP_COMMENT_STYLE
+                                                       : Tokenizer::SH_COMMENT_STYLE);
+  tokenizer_.set_allow_f_after_float(true);
+  next();
 }
 
-std::string_view first_real_token(std::string_view text) {
-  while (!text.empty()) {
-    const std::string_view token = first_token(text);
-    if (!is_blank_or_comment(token)) return token;
-    text.remove_prefix(token.size());
-  }
-  return {};
+std::string_view TokenReader::next() {
+  const bool found = tokenizer_.Next();
+  const Tokenizer::Token& token = tokenizer_.current();
+  const size_t offset = found ? offsets_.find(token.line, token.column) : text_.size();
+  return std::exchange(upcoming_, text_.substr(offset, token.text.size()));
 }
 
 std::string loose_name(std::string_view name) {

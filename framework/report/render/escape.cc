@@ -81,18 +81,15 @@ std::string csv_cell(std::string_view text) {
 }
 
 std::string script_string(std::string_view text) {
-  std::string out = "\"";
-  for (const char c : printable(text)) {
+  std::string out;
+  for (const char c : double_quote(printable(text))) {
     if (c == '<') {
-      out += "\\u003c";
-    } else if (c == '\n') {
-      out += "\\n";
+      out += "\\u003c";  // "</script>" would end the element, even inside a string
     } else {
-      if (c == '"' || c == '\\') out += '\\';
       out += c;
     }
   }
-  return out + '"';
+  return out;
 }
 
 }  // namespace optest

@@ -20,15 +20,19 @@ namespace mlu = pb::mlu;
 // Enum values are the only words that are written in capitals throughout.
 std::string quote_enum_values(std::string_view text) {
   std::string quoted;
-  while (!text.empty()) {
-    const std::string_view token = first_token(text);
-    text.remove_prefix(token.size());
+  size_t copied = 0;
+  TokenReader tokens(text, Syntax::kTextFormat);
+  while (!tokens.peek().empty()) {
+    const std::string_view token = tokens.next();
     const bool capitals = token[0] >= 'A' && token[0] <= 'Z' &&
                           std::ranges::none_of(token, [](char c) { return c >= 'a'; });
-    const bool value = capitals && first_real_token(text).find_first_of(":{") != 0;
-    quoted += value && token != "INF" && token != "NAN" ? double_quote(token) : token;
+    const bool value = capitals && tokens.peek() != ":" && tokens.peek() != "{";
+    if (!value || token == "INF" || token == "NAN") continue;
+    quoted += text.substr(copied, tokens.offset_of(token) - copied);
+    quoted += double_quote(token);
+    copied = tokens.offset_of(token) + token.size();
   }
-  return quoted;
+  return quoted.append(text.substr(copied));
 }
 
 const Operator& operator_of(const mlu::Node& node) {
