@@ -23,7 +23,8 @@ def write(path: Path, goldens: list[Golden]) -> None:
             group = parent.create_group(str(len(parent)))
             group.attrs["op"] = golden.op
             group.attrs["attributes"] = golden.attributes
-            for name, tensor in {**golden.inputs, "output": golden.output}.items():
+            more = {f"output_{name}": tensor for name, tensor in golden.more_outputs.items()}
+            for name, tensor in {**golden.inputs, "output": golden.output, **more}.items():
                 group.create_dataset(name, data=tensor, track_times=False)
 
 

@@ -1,6 +1,6 @@
 """A golden, and the inputs that the families share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,8 @@ class Golden:
     # Floats are doubles. Narrowing one here could round twice.
     output: Array
     attributes: str = ""
+    # Those after the first, by name.
+    more_outputs: dict[str, Array] = field(default_factory=dict)
 
 
 def narrow(values: npt.ArrayLike, dtype: str) -> Array:
