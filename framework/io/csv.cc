@@ -8,11 +8,13 @@
 namespace optest {
 namespace {
 
+// Not libcsv, which would split an unquoted list such as [1, 2] into two cells.
+//
 // Reads the cell at the start of `text`, and leaves `text` at the separator or line end after it.
 std::string take_cell(std::string_view& text, char separator, int line) {
   std::string cell;
   bool quoted = false;
-  char first = '\0';  // of the characters that are not blank
+  char first = '\0';  // the cell's first character that is not blank
   int64_t depth = 0;
   size_t i = 0;
   for (; i < text.size(); ++i) {

@@ -37,7 +37,7 @@ std::shared_ptr<Storage> map_file(const Path& path) {
   struct stat status{};
   const bool regular = fstat(file, &status) == 0 && S_ISREG(status.st_mode);
   const auto size = static_cast<size_t>(status.st_size);
-  // Without a reservation, a file may be larger than the memory.
+  // MAP_NORESERVE lets a file that is larger than the memory be mapped.
   void* memory = regular && size > 0 ? mmap(nullptr, size, PROT_READ | PROT_WRITE,
                                             MAP_PRIVATE | MAP_NORESERVE, file, 0)
                                      : nullptr;
@@ -81,7 +81,8 @@ void replace_file(const Path& path, const std::function<void(const Path&)>& writ
     write(path);
     return;
   }
-  // Its own to this call, and short whatever the length of the file's name.
+  // The temporary name is unique to this call. It holds a hash, as the real name may be too long
+  // to add anything to.
   static std::atomic<uint64_t> calls = 0;
   const Path target = behind_links(path);
   const Path temporary = target.parent_path() / fmt::format(".{}.{:016x}.{}.partial", getpid(),

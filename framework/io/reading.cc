@@ -33,7 +33,9 @@ std::string from_utf16(std::string text, const char* encoding) {
 
 std::string decode_text(std::string_view bytes) {
   std::string text(bytes);
-  // Without a mark, UTF-16 shows by the zero half of its first character.
+  // UTF-16 without a byte order mark is told by its first character, which is ASCII and so has a
+  // zero byte. ICU's detector can't replace this: it takes such a file for windows-1252 if it
+  // starts with a comment in Chinese.
   if (text.size() >= 2 && (text.starts_with("\xFF\xFE") || text[1] == '\0')) {
     text = from_utf16(std::move(text), "UTF-16LE");
   } else if (text.size() >= 2 && (text.starts_with("\xFE\xFF") || text[0] == '\0')) {

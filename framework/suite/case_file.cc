@@ -11,11 +11,12 @@ namespace optest {
 namespace {
 
 constexpr double kMaxExpandedBytes = 0x1p32;
-// Up to this, a file is expanded without first being sized up.
+// Once a file's cases take this much memory, its total is estimated before any more are made.
 constexpr double kSmallBytes = 0x1p25;
 constexpr int kMaxMistakes = 10'000;
 
-// Roughly. Every combination has its own copy of the values that a case spells out.
+// The memory that a case takes, roughly. Every combination has its own copy of the values that a
+// case spells out.
 double bytes_of(const Case& test) {
   size_t bytes = sizeof(Case) + test.name.size() + test.label.size();
   for (const CaseInput& input : test.inputs) {

@@ -9,7 +9,7 @@
 namespace optest {
 namespace {
 
-// A vector repeat, so that an overrun of one instruction stays inside the guard.
+// As much as one repeat of an NPU vector instruction writes, so such an overrun stays inside.
 constexpr int64_t kGuardBytes = 256;
 
 void fill_bytes(std::byte* begin, const std::byte* end, std::byte poison) {

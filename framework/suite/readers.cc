@@ -4,7 +4,7 @@
 #include "chip.pb.h"
 #include "mlu_ops.pb.h"
 #include "optest/base/text.h"
-#include "optest/io/text/outline.h"
+#include "optest/io/text/top_level_fields.h"
 #include "optest/tensor/limits.h"
 
 namespace optest {
@@ -14,7 +14,7 @@ namespace {
 enum class TextKind : uint8_t { kCases, kMluOps, kContract, kChip, kReport, kManifest, kTrace };
 
 // A file that is nothing else counts as our cases, so that its mistakes are reported.
-TextKind kind_of(const Outline& file) {
+TextKind kind_of(const TopLevelFields& file) {
   if (file.has_field("case")) return TextKind::kCases;
   if (file.has_field("opname")) return TextKind::kMluOps;
   if (file.has_field("formatversion")) {
@@ -39,13 +39,13 @@ std::optional<std::string> read_cases(const Path& path, std::string_view text, S
     read_pypto_table(path, text, suite);
     return std::nullopt;
   }
-  const Outline outline(path, text);
-  switch (kind_of(outline)) {
+  const TopLevelFields fields(path, text);
+  switch (kind_of(fields)) {
     case TextKind::kCases:
-      read_case_file(path, outline.as_text_format(*pb::CaseFile::descriptor()), suite);
+      read_case_file(path, fields.as_text_format(*pb::CaseFile::descriptor()), suite);
       break;
     case TextKind::kMluOps:
-      read_mlu_ops_case(path, outline.as_text_format(*pb::mlu::Node::descriptor()), suite);
+      read_mlu_ops_case(path, fields.as_text_format(*pb::mlu::Node::descriptor()), suite);
       break;
     case TextKind::kContract:
       return "a contract, for --contract";

@@ -6,9 +6,9 @@
 
 #include "optest/base/text.h"
 #include "optest/io/reading.h"
-#include "optest/io/text/outline.h"
 #include "optest/io/text/parse_errors.h"
 #include "optest/io/text/tokens.h"
+#include "optest/io/text/top_level_fields.h"
 
 namespace optest {
 
@@ -121,7 +121,7 @@ std::string text_format_literal(const std::string& bytes) {
 
 std::string read_as_text_format(const Path& path, const protobuf::Descriptor& schema) {
   const std::string text = read_text(path);
-  return Outline(path, text).as_text_format(schema);
+  return TopLevelFields(path, text).as_text_format(schema);
 }
 
 }  // namespace optest

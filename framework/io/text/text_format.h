@@ -93,7 +93,7 @@ std::vector<TextPiece> split_blocks(std::string_view text);
 // In quotes. Unlike double_quote, it keeps bytes that are not UTF-8, as a file name may have.
 std::string text_format_literal(const std::string& bytes);
 
-// A file of protobuf text or JSON, as Outline::as_text_format gives it.
+// A file of protobuf text or JSON, as TopLevelFields::as_text_format gives it.
 std::string read_as_text_format(const Path& path, const google::protobuf::Descriptor& schema);
 
 }  // namespace optest

@@ -17,7 +17,8 @@ namespace {
 
 namespace mlu = pb::mlu;
 
-// Enum values are the only words that are written in capitals throughout.
+// Our schema has strings where theirs has enums, so that unknown values still parse. Enum values
+// are the only words that are all in capitals.
 std::string quote_enum_values(std::string_view text) {
   std::string quoted;
   size_t copied = 0;
@@ -81,7 +82,7 @@ Tensor stored_values(const mlu::Tensor& tensor, DType dtype, const Path& folder)
     return Tensor::from(dtype, {tensor.value_f_size()},
                         {tensor.value_f().begin(), tensor.value_f().end()});
   }
-  // Whole numbers are values for an integer type and raw bits for a float: the bits, either way.
+  // The integer fields hold an element's raw bits, for float types too.
   std::vector<int64_t> bits;
   for (const std::string& hex : tensor.value_h()) {
     bits.push_back(static_cast<int64_t>(parse_uint(hex.starts_with("0x") ? hex : "0x" + hex)));
@@ -223,7 +224,7 @@ void read_mlu_ops_case(const Path& path, std::string_view text, Suite& suite) {
     fill_case(node, place, test);
     name_case(test);
   } catch (const Unsupported& reason) {
-    // It may differ from another only in fields that we don't read.
+    // Named by its content, as two skipped files may differ only in fields that we don't read.
     test = {.name = printable(node.op_name() + "/" + label_from(text)),
             .file = path,
             .skip_reason = reason.what()};

@@ -14,7 +14,7 @@ bool is_whole_number(std::string_view text) {
   return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;
 }
 
-// As 1,000 may be, but neither 0,125 nor 1,25.
+// Whether the comma between these may be a thousands separator: in 1,000, but not 0,125 or 1,25.
 bool may_be_grouped(std::string_view before, std::string_view after) {
   if (before.starts_with('-') || before.starts_with('+')) before.remove_prefix(1);
   return is_whole_number(before) && before.size() <= 3 && before[0] != '0' && after.size() == 3 &&

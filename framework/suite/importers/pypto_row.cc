@@ -14,7 +14,7 @@
 namespace optest {
 namespace {
 
-// Their names, in lower case, where ours differ.
+// PyPTO's names of operators, in lower case, and ours where they differ.
 const std::map<std::string, std::string> kOperatorNames = {
     {"adds", "add"},
     {"subs", "sub"},
@@ -32,7 +32,7 @@ const std::vector<std::string> kKnownColumns = {
     "amin",   "prod",   "argmax", "argmin",        "transpose", "permute",
     "concat", "cumsum", "gather", "gatherelement", "uniform",   "matmul"};
 
-// A name that we lack skips its row, but what is no name at all is a mistake.
+// An unknown operator only skips its row. A cell that is no identifier at all is an error.
 [[noreturn]] void refuse_name(std::string_view what, const std::string& text) {
   if (text.empty() || !std::ranges::all_of(text, is_name_character)) {
     throw Error("'{}' is not the name of a {}", text, what);
@@ -174,7 +174,7 @@ class RowReader {
     if (has(column) && row_.read(column, parse_bool)) test_.attributes[attribute] = "true";
   }
 
-  // It takes the tensor's type, as nothing is promoted here.
+  // The scalar gets the first input's type, as our operators promote no types.
   CaseInput scalar_operand(const std::string& column) {
     const DType dtype = spec_of(test_.inputs.at(0)).dtype;
     const Number value =

@@ -1,4 +1,4 @@
-#include "optest/io/text/outline.h"
+#include "optest/io/text/top_level_fields.h"
 
 #include <algorithm>
 #include <utility>
@@ -11,14 +11,14 @@
 namespace optest {
 namespace {
 
-// A message takes a hundred times the memory of its two brackets.
+// Once parsed, even an empty message `{}` takes about 200 bytes, so their number is limited.
 constexpr int64_t kMaxMessages = 4'000'000;
-// No file of ours has as many, so more would tell nothing.
+// No schema of ours has this many top-level fields, so further ones are not recorded.
 constexpr size_t kMostFields = 100;
 
 }  // namespace
 
-Outline::Outline(Path path, std::string_view text)
+TopLevelFields::TopLevelFields(Path path, std::string_view text)
     : path_(std::move(path)),
       text_(text),
       json_(TokenReader(text, Syntax::kJson).peek() == "{" ||
@@ -42,7 +42,7 @@ Outline::Outline(Path path, std::string_view text)
   }
 }
 
-bool Outline::has_only_fields_of(const google::protobuf::Descriptor& type) const {
+bool TopLevelFields::has_only_fields_of(const google::protobuf::Descriptor& type) const {
   const bool telling = fields_.size() > fields_.count("formatversion") + fields_.count("name");
   return telling && std::ranges::all_of(fields_, [&](const auto& field) {
            return find_field_loosely(type, field.first) != nullptr;
@@ -50,7 +50,7 @@ bool Outline::has_only_fields_of(const google::protobuf::Descriptor& type) const
 }
 
 // Before anything is parsed, as a later version may have fields and forms that we lack.
-void Outline::require_readable_version(const google::protobuf::Descriptor& schema) const {
+void TopLevelFields::require_readable_version(const google::protobuf::Descriptor& schema) const {
   const auto field = fields_.find("formatversion");
   if (field == fields_.end()) return;
   std::string_view digits = field->second.value;
@@ -63,7 +63,7 @@ void Outline::require_readable_version(const google::protobuf::Descriptor& schem
       .require_known_version(static_cast<uint32_t>(parse_uint(digits)));
 }
 
-std::string Outline::as_text_format(const google::protobuf::Descriptor& schema) const {
+std::string TopLevelFields::as_text_format(const google::protobuf::Descriptor& schema) const {
   if (trim(text_).empty()) throw Error("{}: is empty", path_.string());
   if (messages_ > kMaxMessages) {
     throw Error("{}: has {} blocks in braces; the limit is {}", path_.string(), messages_,

@@ -14,11 +14,12 @@ class Descriptor;
 namespace optest {
 
 // Internal: the top-level fields of a file of protobuf text or JSON, found without parsing it.
-class Outline {
+class TopLevelFields {
  public:
   // `text` must outlive this.
-  Outline(Path path, std::string_view text);
+  TopLevelFields(Path path, std::string_view text);
 
+  // `name` is a loose_name.
   bool has_field(const std::string& name) const { return fields_.contains(name); }
   bool has_only_fields_of(const google::protobuf::Descriptor& type) const;
 
