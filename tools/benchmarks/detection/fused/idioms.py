@@ -17,7 +17,7 @@ def padded(x: Tensor, tile: int, value: float = 0) -> Tensor:
 
 def lane_sum(x: Tensor, lanes: int = 32) -> Tensor:
     """Sums the last axis, and keeps it: each lane takes a strided share, then the lanes meet."""
-    return padded(x, lanes).unflatten(-1, (-1, lanes)).sum(-2).sum(-1, keepdim=True)
+    return torch.unflatten(padded(x, lanes), -1, (-1, lanes)).sum(-2).sum(-1, keepdim=True)
 
 
 def narrow_sum(x: Tensor, dtype: torch.dtype, tile: int) -> Tensor:

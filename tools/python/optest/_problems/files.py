@@ -40,7 +40,8 @@ def read_text(path: Path) -> str:
 def read_json_values(path: Path) -> list[tuple[int, Any]]:
     """Each value of a JSON or JSON Lines file, after the line that it starts on."""
     text, decoder, end = read_text(path), json.JSONDecoder(), 0
-    values, line, counted = [], 1, 0
+    values: list[tuple[int, Any]] = []
+    line, counted = 1, 0
     while True:
         start = json.decoder.WHITESPACE.match(text, end).end()  # type: ignore[attr-defined]
         if start == len(text):

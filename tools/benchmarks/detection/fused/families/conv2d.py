@@ -58,7 +58,7 @@ def kernel(
 
 def im2col(x: Tensor, weight: Tensor, bias: Tensor, stride: int, dilation: int) -> Tensor:
     y = weight.float().flatten(1) @ F.unfold(x.float(), 3, dilation, dilation, stride)
-    y = y.unflatten(2, (-(-x.shape[2] // stride), -1))
+    y = torch.unflatten(y, 2, (-(-x.shape[2] // stride), -1))
     return (y + bias.float()[:, None, None]).relu().to(x.dtype)
 
 

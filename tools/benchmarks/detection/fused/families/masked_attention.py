@@ -38,7 +38,7 @@ def reference(q: Tensor, k: Tensor, v: Tensor, mask: Tensor) -> Tensor:
 def kernel(q: Tensor, k: Tensor, v: Tensor, mask: Tensor, *, fault: str = "") -> Tensor:
     if fault == "mask_assumed_dense":
         mask = as_if_dense(mask)
-    s = q.float() @ k.float().mT * q.shape[-1] ** -0.5
+    s: Tensor = q.float() @ k.float().mT * q.shape[-1] ** -0.5
     if fault == "masks_by_multiplying":
         p = (s - s.amax(-1, keepdim=True)).exp() * mask
     elif fault == "masked_row_averages_v":

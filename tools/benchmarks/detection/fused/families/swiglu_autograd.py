@@ -44,7 +44,7 @@ class _SwiGlu(torch.autograd.Function):
 
 
 def kernel(gate: Tensor, up: Tensor, *, fault: str = "") -> Any:
-    return _SwiGlu.apply(gate, up, fault)  # type: ignore[no-untyped-call]
+    return _SwiGlu.apply(gate, up, fault)
 
 
 RIGHT = {"recomputed": kernel}
