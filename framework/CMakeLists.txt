@@ -30,6 +30,7 @@ foreach(part IN LISTS page_parts)
 endforeach()
 set_source_files_properties(report/version.cc PROPERTIES COMPILE_DEFINITIONS
                             OPTEST_VERSION="${PROJECT_VERSION}")
+optest_layer(traced USES judge PRIVATE nlohmann_json::nlohmann_json)
 optest_layer(diagnose USES judge)
 optest_layer(runner USES suite report diagnose PRIVATE nlohmann_json::nlohmann_json)
 optest_layer(plots USES runner)
