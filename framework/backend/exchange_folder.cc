@@ -4,6 +4,7 @@
 #include "optest/base/error.h"
 #include "optest/base/text.h"
 #include "optest/io/packed.h"
+#include "optest/op/stored_names.h"
 
 namespace optest {
 namespace {
@@ -55,10 +56,10 @@ ExchangeFolder::ExchangeFolder(const Path& root, const std::string& case_name) {
   path_ = root / fmt::format("{}-{:08x}", plain, stable_hash(case_name) >> 32);
 }
 
-std::optional<Path> ExchangeFolder::find_output() const {
+std::optional<Path> ExchangeFolder::find_output(const std::string& stem) const {
   std::optional<Path> found;
-  for (const char* name :
-       {"output.npy", "output.bin", "output.h5", "output.npz", "output.safetensors"}) {
+  for (const char* extension : {".npy", ".bin", ".h5", ".npz", ".safetensors"}) {
+    const std::string name = stem + extension;
     if (!fs::exists(path_ / name)) continue;
     if (found) {
       throw Error("{} holds both {} and {}; remove one", path_.string(), found->filename().string(),
@@ -71,9 +72,12 @@ std::optional<Path> ExchangeFolder::find_output() const {
 
 void ExchangeFolder::stamp(const Call& call) const {
   if (fs::exists(path_ / kStamp) && is_stamp_of(call, read_text(path_ / kStamp))) return;
-  const std::optional<Path> old = find_output();
-  write_file(path_ / kStamp, fmt::format("{}\n{}\n", inputs_digest(call, kCurrentHash),
-                                         old ? file_digest(*old, kCurrentHash) : "-"));
+  std::string old;
+  for (const size_t i : call.signature.present_outputs()) {
+    const std::optional<Path> output = find_output(stored_name(*call.signature.op, i));
+    old += (old.empty() ? "" : " ") + (output ? file_digest(*output, kCurrentHash) : "-");
+  }
+  write_file(path_ / kStamp, fmt::format("{}\n{}\n", inputs_digest(call, kCurrentHash), old));
 }
 
 std::optional<std::string> ExchangeFolder::staleness(const Call& call, const Path& output) const {

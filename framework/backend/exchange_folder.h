@@ -8,15 +8,15 @@
 
 namespace optest {
 
-// Internal: the folder through which one case goes to a device elsewhere, and its output comes
+// Internal: the folder through which one case goes to a device elsewhere, and its outputs come
 // back.
 class ExchangeFolder {
  public:
   ExchangeFolder(const Path& root, const std::string& case_name);
 
   const Path& path() const { return path_; }
-  // output.npy, output.bin or the like. Throws Error if there are several.
-  std::optional<Path> find_output() const;
+  // STEM.npy, STEM.bin or the like. Throws Error if there are several.
+  std::optional<Path> find_output(const std::string& stem) const;
 
   // Notes which inputs the folder now holds, and that any output already there predates them.
   void stamp(const Call& call) const;

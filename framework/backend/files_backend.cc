@@ -4,6 +4,7 @@
 
 #include "optest/backend/exchange_folder.h"
 #include "optest/io/tensor_file.h"
+#include "optest/op/stored_names.h"
 
 namespace optest {
 
@@ -17,30 +18,39 @@ FilesBackend::FilesBackend(Path root) : root_(std::move(root)) {
 KernelRun FilesBackend::run(const Request& request) {
   if (request.illegal) throw Unsupported("a file can't show that a call was refused");
   const ExchangeFolder folder(root_, request.case_name);
-  const auto failed = [](std::string message) {
-    return KernelRun{.status = KernelRun::Status::kFailed,
-                     .message = std::move(message),
-                     .wrote_output_itself = false};
-  };
-  const std::optional<Path> path = folder.find_output();
-  if (!path) {
-    return failed(fmt::format("no output.npy, .bin, .h5, .npz or .safetensors in {}",
-                              folder.path().string()));
+  const Signature& signature = request.call.signature;
+  const Operator& op = *signature.op;
+  KernelRun outcome{.wrote_output_itself = false};
+  for (const size_t i : signature.present_outputs()) {
+    const auto failed = [&](std::string message) {
+      outcome.status = KernelRun::Status::kFailed;
+      outcome.message = std::move(message);
+      outcome.faulty_output = i;
+      return outcome;
+    };
+    const std::optional<Path> path = folder.find_output(stored_name(op, i));
+    if (!path && i > 0 && op.outputs[i].optional) {
+      outcome.omitted_outputs.push_back(i);
+      continue;
+    }
+    if (!path) {
+      return failed(fmt::format("no {}.npy, .bin, .h5, .npz or .safetensors in {}",
+                                stored_name(op, i), folder.path().string()));
+    }
+    if (const auto why = folder.staleness(request.call, *path)) {
+      return failed(fmt::format("{}: {}", path->string(), *why));
+    }
+    const TensorSpec& spec = signature.output_at(i);
+    TensorFile file{.path = *path, .dtype_hint = spec.dtype};
+    if (path->extension() == ".bin") file.raw = spec;
+    const Tensor stored = file.load().tensor;
+    if (stored.spec() != spec) {
+      throw Error("{}: holds {}, but the {} is {}", path->string(), stored.spec().text(),
+                  output_phrase(op, i), spec.text());
+    }
+    request.output_at(i).assign(stored);
   }
-  if (const auto why = folder.staleness(request.call, *path)) {
-    return failed(fmt::format("{}: {}", path->string(), *why));
-  }
-
-  const TensorSpec& spec = request.call.output();
-  TensorFile file{.path = *path, .dtype_hint = spec.dtype};
-  if (path->extension() == ".bin") file.raw = spec;
-  const Tensor stored = file.load().tensor;
-  if (stored.spec() != spec) {
-    throw Error("{}: holds {}, but the output is {}", path->string(), stored.spec().text(),
-                spec.text());
-  }
-  request.output.assign(stored);
-  return {.wrote_output_itself = false};
+  return outcome;
 }
 
 }  // namespace optest

@@ -27,13 +27,23 @@ void NpuBackend::launch(npu::Device& device, const Request& request) const {
     launch.inputs.push_back(device.input(op.input_name(i), fractal ? to_fractals(input) : input));
   }
   const Tensor stored = launch.fractal_output ? to_fractals(request.output) : request.output;
-  launch.output = device.output(stored);
+  launch.output =
+      op.outputs.empty() ? device.output(stored) : device.output(op.output_name(0), stored);
+  launch.outputs = {launch.output};
+  for (size_t i = 1; i < call.signature.output_count(); ++i) {
+    launch.outputs.push_back(device.output(op.output_name(i), request.output_at(i)));
+  }
 
   op.kernel(launch);
 
-  for (const Box& box : launch.fractal_output ? fractal_contents(call.output())
-                                              : std::vector{valid_box(call.signature)}) {
-    device.require_written(launch.output.window(box));
+  for (const size_t i : call.signature.present_outputs()) {
+    // What a kernel leaves alone in a written argument keeps its value.
+    if (op.input_written_by(i)) continue;
+    for (const Box& box : launch.fractal_output&& i == 0
+                              ? fractal_contents(call.output())
+                              : std::vector{valid_box(call.signature.for_output(i))}) {
+      device.require_written(launch.outputs[i].window(box));
+    }
   }
   if (launch.fractal_output) from_fractals(stored, request.output);
 }

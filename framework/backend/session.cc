@@ -103,6 +103,16 @@ Json describe_signature(const Signature& signature) {
     }
     message["inputs"].push_back(std::move(input));
   }
+  for (size_t i = 0; i < op.output_count(); ++i) {
+    Json output = {{"name", op.output_name(i)}, {"optional", i > 0 && op.outputs[i].optional}};
+    if (const std::optional<size_t> input = op.input_written_by(i)) output["writes"] = *input;
+    message["declared_outputs"].push_back(output);
+    if (signature.has_output(i)) {
+      output["dtype"] = name_of(signature.output_at(i).dtype);
+      output["shape"] = signature.output_at(i).shape;
+    }
+    message["outputs"].push_back(signature.has_output(i) ? std::move(output) : Json());
+  }
   return message;
 }
 

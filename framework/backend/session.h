@@ -14,16 +14,19 @@
 // Internal: the protocol that Python and plugin workers speak. Each message is a line of JSON.
 //
 // The first is a greeting, which says what to load. A call then holds `op`, `attributes`, `inputs`
-// and `output`. A tensor has its `dtype`, `shape` and `strides`; the bytes of the arena from
-// `begin` to `end` hold it with its guards, and its first element is `offset` elements past
-// `begin`. A message with `query` has no tensors, and asks only whether such a call is offered.
+// and `outputs`. A tensor has its `name`, `dtype`, `shape` and `strides`; the bytes of the arena
+// from `begin` to `end` hold it with its guards, and its first element is `offset` elements past
+// `begin`. An absent output is null, and `declared_outputs` says of each whether it is `optional`.
+// A written argument has `writes`, the index of the input at the same place. `output` repeats the
+// first. A message with `query` has no places, and asks only whether such a call is offered.
 //
 // A call with `keep` is about to be timed. Each message with `again` then repeats it that many
 // times, starting out on `core`, and the reply lists the seconds of each in `times`.
 //
 // A reply has a `status` and may have a `message`. The status is "ok", "unsupported", "raised" (the
 // kernel reported an error), "stray" (it wrote outside its workspace), "failed" (it broke another
-// rule), or "invalid" (the fault is the user's).
+// rule), or "invalid" (the fault is the user's). `output` is the index of the output that a
+// failure is about, and `omitted` lists optional ones that the kernel does not give.
 
 namespace optest {
 
@@ -81,7 +84,7 @@ class Session {
   Json welcome_;
 };
 
-// The parts of a call that need no data: `op`, `attributes`, and `inputs` without their places.
+// The parts of a call that need no data: `op`, `attributes`, and the tensors without their places.
 Json describe_signature(const Signature& signature);
 
 }  // namespace optest

@@ -17,7 +17,10 @@ Json tiling_json(const npu::Tiling& tiling) {
 
 Json describe_request(Session& session, const Request& request) {
   Json message = session.describe(request.call);
-  message["output"] = session.share(request.output);
+  for (const size_t i : request.call.signature.present_outputs()) {
+    message["outputs"][i].update(session.share(request.output_at(i)));
+  }
+  message["output"] = message["outputs"][0];
   message["tiling"] = tiling_json(request.tiling);
   message["in_place"] = request.in_place;
   message["illegal"] = request.illegal;
@@ -31,6 +34,17 @@ KernelRun::Status failure_named(const std::string& status) {
   if (status == "crashed") return kCrashed;
   if (status == "stray") return kStrayWrite;
   return status == "hung" ? kHung : kFailed;
+}
+
+// A reply may hold anything, so only the index of an output that exists is believed.
+void read_output_indices(const WorkerReply& reply, const Signature& signature, KernelRun& outcome) {
+  for (const size_t i : signature.present_outputs()) {
+    if (reply.body.contains("output") && reply.body["output"] == i) outcome.faulty_output = i;
+    if (i == 0 || !signature.op->outputs[i].optional) continue;
+    for (const Json& omitted : reply.body.value("omitted", Json::array())) {
+      if (omitted == i) outcome.omitted_outputs.push_back(i);
+    }
+  }
 }
 
 class WorkerStopwatch : public Stopwatch {
@@ -97,6 +111,7 @@ KernelRun WorkerBackend::run(const Request& request) {
 
   KernelRun outcome{.message = reply.text(), .checks = {"isolation", "inputs_unchanged"}};
   outcome.wrote_output_itself = reply.says("wrote_output");
+  read_output_indices(reply, call.signature, outcome);
   if (reply.says("had_workspace")) outcome.checks.emplace_back("poisoned_workspace");
   if (reply.status != "ok") {
     outcome.status = failure_named(reply.status);
@@ -108,13 +123,16 @@ KernelRun WorkerBackend::run(const Request& request) {
   for (size_t i = 0; i < call.inputs.size(); ++i) {
     const Tensor& input = call.inputs[i];
     if (input.present() && input.storage() != request.output.storage() &&
+        !call.signature.op->output_writing(i) &&
         session_->tensors().was_changed(*input.storage())) {
       outcome.status = KernelRun::Status::kChangedInput;
       outcome.message = fmt::format("the kernel changed its input {}, or the bytes around it\n{}",
                                     call.signature.op->input_name(i), outcome.message);
     }
   }
-  session_->tensors().fetch(*request.output.storage());
+  for (const size_t i : call.signature.present_outputs()) {
+    session_->tensors().fetch(*request.output_at(i).storage());
+  }
   return outcome;
 }
 

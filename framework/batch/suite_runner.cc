@@ -67,9 +67,13 @@ class Scheduler {
 
   // Neither HDF5 nor the worker behind a Python operator may be called from two threads.
   bool may_share(const Case& test) const {
+    const auto has_golden = [](const CaseOutput& output) {
+      return output.expected.file.has_value();
+    };
     const auto from_file = [](const CaseInput& input) { return input.stored.file.has_value(); };
     return cost_limit_ > 0 && (test.op == nullptr || !test.op->traits.costly_reference) &&
-           !test.expected.file && std::ranges::none_of(test.inputs, from_file) &&
+           !test.expected.file && std::ranges::none_of(test.more_outputs, has_golden) &&
+           std::ranges::none_of(test.inputs, from_file) &&
            estimated_cost(test, run_.options.max_elements) <= cost_limit_;
   }
 

@@ -11,43 +11,9 @@ namespace {
 // `change` says whether it changed anything.
 Edited each_placement(Case test, const std::function<bool(Placement&)>& change) {
   bool changed = change(test.output);
+  for (CaseOutput& output : test.more_outputs) changed |= change(output.placement);
   for (CaseInput& input : test.inputs) changed |= change(input.placement);
   return changed ? Edited(std::move(test)) : std::nullopt;
-}
-
-std::vector<Dims> shapes_of(const Case& test) {
-  std::vector<Dims> shapes;
-  for (const CaseInput& input : test.inputs) {
-    if (input.spec) shapes.push_back(input.spec->shape);
-  }
-  if (const auto shape = test.attributes.find("shape"); shape != test.attributes.end()) {
-    shapes.push_back(parse_dims(shape->second));
-  }
-  return shapes;
-}
-
-Tensor cycled(const Tensor& source, size_t axis, int64_t length, int64_t first) {
-  Box from = Box::whole(source.shape());
-  Box to = from;
-  to.shape[axis] = length;
-  const Tensor target = Tensor::empty(source.dtype(), to.shape);
-  const int64_t extent = source.shape()[axis];
-  if (extent == 1) {
-    target.assign(source.broadcast_to(to.shape));
-    return target;
-  }
-  for (int64_t done = 0; done < length; done += to.shape[axis]) {
-    from.starts[axis] = (first + done) % extent;
-    to.starts[axis] = done;
-    from.shape[axis] = to.shape[axis] = std::min(extent - from.starts[axis], length - done);
-    target.window(to).assign(source.window(from));
-  }
-  return target;
-}
-
-void store(CaseInput& input, const Tensor& tensor) {
-  input.spec = tensor.spec();
-  input.stored = {.tensor = tensor};
 }
 
 }  // namespace
@@ -154,69 +120,31 @@ Edited without_values(const Case& test, const ValueClass& kind) {
     }
     store(input, Tensor::from(tensor.dtype(), tensor.shape(), values));
   }
-  return changed ? Edited(edited) : std::nullopt;
+  return changed ? Edited(with_derived_inputs_mended(edited)) : std::nullopt;
 }
 
-Dims extents_of(const Case& test) {
-  Dims extents;
-  for (const Dims& shape : shapes_of(test)) {
-    for (size_t axis = shape.size(); axis-- > 0;) {
-      if (shape[axis] > 0 && std::ranges::count(extents, shape[axis]) == 0) {
-        extents.push_back(shape[axis]);
-      }
-    }
+Case with_derived_inputs_mended(Case test) {
+  if (std::ranges::none_of(test.op->inputs,
+                           [](const Parameter& p) { return p.derive != nullptr; })) {
+    return test;
   }
-  return extents;
+  try {
+    const Signature signature = checked_signature(test);
+    const Call call{signature, make_inputs(test, signature, 0)};
+    for (size_t i = 0; i < test.inputs.size(); ++i) {
+      if (!call.inputs[i].present()) continue;
+      if (const auto& derive = test.op->parameter(i).derive) derive(call, call.inputs[i]);
+      store(test.inputs[i], call.inputs[i]);
+    }
+    return test;
+  } catch (const Refusal&) {
+    return test;  // Running it will show that it is illegal.
+  }
 }
 
-int64_t elements_of(const Case& test) {
-  int64_t most = 0;
-  for (const Dims& shape : shapes_of(test)) {
-    if (std::ranges::count(shape, -1) == 0) most = std::max(most, element_count(shape));
-  }
-  return most;
-}
-
-Edited resized(const Case& test, int64_t extent, int64_t length, int64_t first,
-               std::optional<int64_t> only_axis) {
-  constexpr double kMostElements = 1 << 20;
-  for (const Dims& shape : shapes_of(test)) {
-    double elements = 1;
-    for (const int64_t n : shape) elements *= static_cast<double>(n == extent ? length : n);
-    if (length > extent && elements > kMostElements) return {};
-  }
-  Case edited = test;
-  for (size_t i = 0; i < test.inputs.size(); ++i) {
-    CaseInput& input = edited.inputs[i];
-    if (!input.spec) continue;
-    TensorSpec spec = *input.spec;
-    Tensor tensor = input.stored.tensor;
-    // Indices must suit the new shapes, so they are drawn again.
-    const bool redrawn =
-        !tensor.present() || (test.op->check_values && !test.op->parameter(i).dtypes.empty());
-    for (size_t axis = 0; axis < spec.rank(); ++axis) {
-      if (spec.shape[axis] != extent || (only_axis && axis != spec.rank() + *only_axis)) continue;
-      spec.shape[axis] = length;
-      if (!redrawn) tensor = cycled(tensor, axis, length, first);
-    }
-    if (redrawn) {
-      input = {.spec = spec, .placement = input.placement, .salt = static_cast<uint64_t>(first)};
-    } else {
-      store(input, tensor);
-    }
-  }
-  for (auto& [name, value] : edited.attributes) {
-    // A small number in another list is more likely an axis or a step than this extent.
-    const bool holds_extents = name == "shape" || std::cmp_greater(extent, kMaxRank);
-    if (test.op->attribute(name).kind != AttributeKind::kInts || !holds_extents || only_axis) {
-      continue;
-    }
-    Dims entries = parse_dims(value);
-    std::ranges::replace(entries, extent, length);
-    if (!entries.empty()) value = name == "shape" ? shape_text(entries) : list_text(entries);
-  }
-  edited.tiling.tile.clear();
-  return edited;
+void store(CaseInput& input, const Tensor& tensor) {
+  input.spec = tensor.spec();
+  input.stored = {.tensor = tensor};
 }
 
 }  // namespace optest

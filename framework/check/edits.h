@@ -32,7 +32,17 @@ Edited with_plain_attribute(const Case& test, const std::string& name, const Cas
 Edited without_broadcast(const Case& test);
 Edited without_values(const Case& test, const ValueClass& kind);
 
-// The distinct extents of its shapes, innermost first.
+// With each input that follows from others made valid again.
+Case with_derived_inputs_mended(Case test);
+void store(CaseInput& input, const Tensor& tensor);
+
+// Whether its shapes are still those that its `sizes` give.
+bool has_named_sizes(const Case& test);
+// With those of its named sizes changed. Each axis that changes holds its old elements from `first`
+// on, round and round.
+Edited with_sizes(const Case& test, const Sizes& changed, int64_t first = 0);
+
+// The distinct values of its named sizes, or else the extents of its shapes, innermost first.
 Dims extents_of(const Case& test);
 int64_t elements_of(const Case& test);
 // Every axis of `extent` becomes `length` long, and holds its old elements from `first` on, round

@@ -20,8 +20,9 @@ bool admits(const Restriction& restriction, const TensorSpec& spec, const Placem
 bool admits(const Restriction& restriction, const Case& test, const Signature& signature) {
   if (restriction.unsupported) return false;
   if (test.inputs.empty()) return admits(restriction, signature.output, test.output);
-  if (restriction.dense_only && !test.output.layout_of(signature.output.shape).is_dense()) {
-    return false;
+  for (const size_t i : signature.present_outputs()) {
+    const Layout layout = test.output_placement(i).layout_of(signature.output_at(i).shape);
+    if (restriction.dense_only && !layout.is_dense()) return false;
   }
   for (size_t i = 0; i < test.inputs.size(); ++i) {
     if (!signature.has_input(i)) continue;
@@ -34,7 +35,10 @@ bool admits(const Restriction& restriction, const Case& test, const Signature& s
 }
 
 void require_within_size(const Signature& signature, int64_t max_elements) {
-  int64_t largest = signature.output.size();
+  int64_t largest = 0;
+  for (const size_t i : signature.present_outputs()) {
+    largest = std::max(largest, signature.output_at(i).size());
+  }
   for (const std::optional<TensorSpec>& input : signature.inputs) {
     if (input) largest = std::max(largest, input->size());
   }
@@ -49,7 +53,10 @@ void require_room_for_tensors(const Case& test, const Signature& signature) {
   const auto bytes_of = [](const TensorSpec& spec, const Placement& placement) {
     return checked_mul(placement.layout_of(spec.shape).footprint().end, size_of(spec.dtype));
   };
-  int64_t total = bytes_of(signature.output, test.output_placement());
+  int64_t total = 0;
+  for (const size_t i : signature.present_outputs()) {
+    total = checked_add(total, bytes_of(signature.output_at(i), test.output_placement(i)));
+  }
   for (const CaseInput& input : test.inputs) {
     if (input.spec) total = checked_add(total, bytes_of(*input.spec, input.placement));
   }

@@ -1,10 +1,26 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "optest/runner/case_runner.h"
 
 namespace optest {
+
+// Internal: one output of a run, and what was found in it.
+struct JudgedOutput {
+  Call call;  // with this output in view
+  Tensor tensor;
+  Verdict verdict;
+  std::optional<std::byte> poison;  // what it held before, if the kernel wrote into it itself
+
+  size_t index() const { return call.signature.output_index; }
+  // `text`, headed by the output's name where the operator names its outputs.
+  std::string named(const std::string& text) const;
+};
+
+// The one that a result speaks of: a failing one, or else the nearest to its limit.
+const JudgedOutput& worst_of(const std::vector<JudgedOutput>& outputs);
 
 // Internal: judges the outputs of one call, by the method and the goldens that its case names.
 class CaseJudge {
@@ -12,17 +28,19 @@ class CaseJudge {
   // Runs the baseline backend, if the method needs it. The arguments must outlive this.
   CaseJudge(const Case& test, const Call& call, const RunOptions& options);
 
-  Verdict verdict_on(const Tensor& output) const;
-  // With a failure's diagnosis, or whether a pass is weak. `poison` is what the output held, if
-  // the kernel wrote into it itself.
-  void record(const Verdict& verdict, const Tensor& output, std::optional<std::byte> poison,
-              pb::CaseResult& result) const;
+  // `outputs` are in the operator's order, and the absent ones are passed over.
+  std::vector<JudgedOutput> judge_outputs(const std::vector<Tensor>& outputs) const;
+  // With a failure's diagnosis, or whether a pass is weak.
+  void record(const std::vector<JudgedOutput>& outputs, pb::CaseResult& result) const;
 
  private:
+  Verdict verdict_on(const Call& view, const Tensor& output) const;
+  bool is_right_answer_too(size_t index) const;
+
   const Case& test_;
   const Call& call_;
   const Contract& contract_;
-  JudgeOptions options_;
+  std::vector<JudgeOptions> options_;  // for each output
 };
 
 }  // namespace optest

@@ -1,5 +1,6 @@
 #include "optest/runner/case_runner.h"
 
+#include <algorithm>
 #include <functional>
 #include <new>
 
@@ -23,15 +24,43 @@ void conclude_faultless(const Case& test, pb::CaseResult& result) {
     fail(result, pb::NOT_REFUSED,
          fmt::format("the call ran, but should have been refused for its {}",
                      kCauseNames[*test.expected_refusal]));
-  } else if (result.accuracy().judged() == 0 && result.accuracy().unjudged() > 0) {
+  } else if (result.accuracy().judged() == 0 && result.accuracy().unjudged() > 0 &&
+             std::ranges::none_of(result.outputs(), [](const pb::OutputResult& output) {
+               return output.accuracy().judged() > 0;
+             })) {
     conclude(result, pb::SKIPPED, "the contract admits any result for every element of this data");
   } else {
     conclude(result, pb::PASSED, "");
   }
 }
 
-void observe(const RunOptions& options, const JudgedCall& judged, pb::CaseResult& result) {
-  for (const CallObserver& observer : options.observers) observer(judged, result);
+void observe(const Case& test, const std::vector<JudgedOutput>& outputs, Backend* backend,
+             const RunOptions& options, pb::CaseResult& result) {
+  const JudgedOutput& worst = worst_of(outputs);
+  for (const CallObserver& observer : options.observers) {
+    observer({test, worst.call, options.contract, worst.tensor, backend}, result);
+  }
+}
+
+// What is wrong with each output's values, the worst output first.
+std::vector<std::string> explain_outputs(const std::vector<JudgedOutput>& outputs) {
+  std::vector<std::string> lines;
+  const JudgedOutput* worst = &worst_of(outputs);
+  for (const JudgedOutput& output : outputs) {
+    const auto& [call, tensor, verdict, poison] = output;
+    if (verdict.passed()) continue;
+    std::string text = output.named(std::string(trim(verdict.explanation())));
+    // An integer may hold the poison's bits rightly, so this is only said of wrong outputs.
+    const int64_t untouched =
+        poison ? count_poisoned(tensor.window(valid_box(call.signature)), *poison) : 0;
+    if (untouched > 0 && untouched <= verdict.counts.wrong) {
+      text += fmt::format(
+          "\n{} outputs still hold the poison's bits: never written, or computed from it",
+          untouched);
+    }
+    lines.insert(&output == worst ? lines.begin() : lines.end(), std::move(text));
+  }
+  return lines;
 }
 
 // With the device rules that the contract has for this operator and type.
@@ -60,8 +89,11 @@ class LegalRun {
       const KernelRun outcome = backend_.run(staged.request());
       if (repeat == 0) record_outcome(outcome);
       const bool ran = outcome.status == KernelRun::Status::kRan;
-      std::optional<Problem> problem = ran ? examine(staged.request(), outcome, repeat == 0)
-                                           : Problem{failure_of(outcome.status), outcome.message};
+      std::vector<JudgedOutput> outputs;
+      if (ran) outputs = judge_run(staged, outcome, repeat == 0);
+      std::optional<Problem> problem =
+          ran ? examine(outputs, staged.request(), outcome, repeat == 0)
+              : Problem{failure_of(outcome.status), outcome.message, outcome.faulty_output};
       if (!problem && repeat + 1 < repeats) continue;
 
       if (!problem) {
@@ -73,10 +105,11 @@ class LegalRun {
               fmt::format("\nthis was run {}; the same inputs passed before", repeat + 1);
         }
         fail(result_, problem->failure, problem->text);
+        const Operator& op = *call_.signature.op;
+        if (!op.outputs.empty())
+          result_.set_output(problem->output ? op.output_name(*problem->output) : "");
       }
-      if (ran) {
-        observe(options_, {test_, call_, options_.contract, staged.output(), &backend_}, result_);
-      }
+      if (ran) observe(test_, outputs, &backend_, options_, result_);
       return;
     }
   }
@@ -85,40 +118,45 @@ class LegalRun {
   struct Problem {
     pb::Failure failure;
     std::string text;
+    std::optional<size_t> output;  // that it is about
   };
 
-  std::optional<Problem> examine(const Request& request, const KernelRun& outcome, bool first) {
-    const Tensor& output = request.output;
-    Verdict verdict = judge_.verdict_on(output);
+  std::vector<JudgedOutput> judge_run(StagedCall& staged, const KernelRun& outcome, bool first) {
+    std::vector<Tensor> tensors = staged.outputs();
+    for (const size_t omitted : outcome.omitted_outputs) tensors.at(omitted) = {};
+    std::vector<JudgedOutput> outputs = judge_.judge_outputs(tensors);
+    for (JudgedOutput& output : outputs) {
+      const bool written = call_.signature.op->input_written_by(output.index()).has_value();
+      if (outcome.wrote_output_itself && !written) output.poison = staged.request().poison;
+    }
+    Verdict& verdict = outputs.front().verdict;
     if (first && verdict.passed() && options_.contract.random_by_distribution) {
       for (Check& check :
-           check_seeds(call_, output, [&](const Call& other) { return draw(other); })) {
+           check_seeds(call_, tensors.front(), [&](const Call& other) { return draw(other); })) {
         verdict.checks.push_back(std::move(check));
       }
     }
-    const std::optional<std::byte> poison =
-        outcome.wrote_output_itself ? std::optional(request.poison) : std::nullopt;
-    if (first || !verdict.passed()) judge_.record(verdict, output, poison, result_);
-    const std::optional<std::string> stray =
-        poison ? find_stray_write(output, *poison) : std::nullopt;
-    if (verdict.passed() && !stray) return std::nullopt;
+    return outputs;
+  }
 
-    std::vector<std::string> lines = {stray ? "the kernel wrote " + *stray : "",
-                                      verdict.explanation()};
-    // An integer may hold the poison's bits rightly, so this is only said of wrong outputs.
-    const int64_t untouched =
-        poison && !verdict.passed()
-            ? count_poisoned(output.window(valid_box(call_.signature)), *poison)
-            : 0;
-    if (untouched > 0 && untouched <= verdict.counts.wrong) {
-      lines.push_back(
-          fmt::format("{} outputs still hold the poison's bits: never written, or computed from it",
-                      untouched));
+  std::optional<Problem> examine(const std::vector<JudgedOutput>& outputs, const Request& request,
+                                 const KernelRun& outcome, bool first) {
+    std::vector<std::string> lines = explain_outputs(outputs);
+    if (first || !lines.empty()) judge_.record(outputs, result_);
+    Problem problem{.failure = pb::WRONG_OUTPUT, .output = worst_of(outputs).index()};
+    for (const JudgedOutput& output : outputs) {
+      // A written argument lies between its guards even where other outputs were returned.
+      if (!output.poison && !call_.signature.op->input_written_by(output.index())) continue;
+      if (const std::optional<std::string> stray =
+              find_stray_write(output.tensor, request.poison)) {
+        lines.insert(lines.begin(), output.named("the kernel wrote " + *stray));
+        problem = {.failure = pb::STRAY_WRITE, .output = output.index()};
+      }
     }
+    if (lines.empty()) return std::nullopt;
     lines.push_back(outcome.message);
-    std::erase(lines, "");
-    return Problem{stray ? pb::STRAY_WRITE : pb::WRONG_OUTPUT,
-                   std::string(trim(join(lines, "\n")))};
+    problem.text = trim(join(lines, "\n"));
+    return problem;
   }
 
   // Absent if the kernel did not run.
@@ -136,7 +174,9 @@ class LegalRun {
     }
     for (const std::string& check : outcome.checks) result_.add_checks(check);
     if (!outcome.wrote_output_itself) return;
-    if (!test_.in_place) result_.add_checks("poisoned_output");
+    if (!test_.input_under(0) || call_.signature.output_count() > 1) {
+      result_.add_checks("poisoned_output");
+    }
     result_.add_checks("guard_bytes");
   }
 
@@ -210,20 +250,32 @@ pb::CaseResult run_case(const Case& test, Backend& backend, const RunOptions& op
 }
 
 pb::CaseResult judge_stored_output(const Case& test, const Call& call, const Tensor& output,
-                                   const RunOptions& general_options) {
+                                   const RunOptions& options) {
+  return judge_stored_outputs(test, call, {output}, options);
+}
+
+pb::CaseResult judge_stored_outputs(const Case& test, const Call& call,
+                                    const std::vector<Tensor>& outputs,
+                                    const RunOptions& general_options) {
   const RunOptions options = options_for(call, general_options);
   return result_of(test, options, [&](pb::CaseResult& result) {
+    const Operator& op = *call.signature.op;
+    for (const size_t i : call.signature.present_outputs()) {
+      const bool given = i < outputs.size() && outputs[i].present();
+      if (given || (i > 0 && op.outputs[i].optional)) continue;
+      throw Error("the {} of {} is missing", output_phrase(op, i), op.name);
+    }
     result.set_dtype(std::string(name_of(call.signature.data_type())));
     const CaseJudge judge(test, call, options);
     record_work(call.signature, std::nullopt, result);
-    const Verdict verdict = judge.verdict_on(output);
-    judge.record(verdict, output, std::nullopt, result);
-    if (verdict.passed()) {
+    const std::vector<JudgedOutput> judged = judge.judge_outputs(outputs);
+    judge.record(judged, result);
+    if (const std::vector<std::string> lines = explain_outputs(judged); lines.empty()) {
       conclude_faultless(test, result);
     } else {
-      fail(result, pb::WRONG_OUTPUT, verdict.explanation());
+      fail(result, pb::WRONG_OUTPUT, join(lines, "\n"));
     }
-    observe(options, {test, call, options.contract, output}, result);
+    observe(test, judged, nullptr, options, result);
   });
 }
 

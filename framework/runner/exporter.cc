@@ -5,11 +5,13 @@
 
 #include "optest/backend/exchange_folder.h"
 #include "optest/backend/session.h"
+#include "optest/op/stored_names.h"
 #include "optest/runner/admission.h"
 #include "optest/suite/golden.h"
 #include "optest/suite/inputs.h"
 
 namespace optest {
+namespace {
 
 Tensor compute_golden(const Call& call) {
   const TensorSpec& output = call.output();
@@ -19,6 +21,23 @@ Tensor compute_golden(const Call& call) {
   const Contract contract;
   write_reference(reference_of(call, contract), golden);
   return golden;
+}
+
+// The case's own, where it has them.
+std::vector<Tensor> goldens_of(const Case& test, const Call& call) {
+  std::vector<Tensor> goldens(call.signature.output_count());
+  for (const size_t i : call.signature.present_outputs()) {
+    const Call view = call.for_output(i);
+    if (!test.expected_is_foreign) goldens[i] = load_expected(test, view.signature);
+    if (!goldens[i].present()) goldens[i] = compute_golden(view);
+  }
+  return goldens;
+}
+
+}  // namespace
+
+std::vector<Tensor> compute_goldens(const Call& call) {
+  return goldens_of({.op = call.signature.op}, call);
 }
 
 Exporter::Exporter(Path root, ExportFormat format, RunOptions options)
@@ -36,13 +55,13 @@ Path Exporter::add(const Case& test) {
     if (test.imported) throw Unsupported("{}", refusal.what());
     throw;
   }
-  const bool own_golden = test.expected.present() && !test.expected_is_foreign;
-  const Tensor golden = own_golden ? load_expected(test, call.signature) : compute_golden(call);
+  const std::vector<Tensor> goldens = goldens_of(test, call);
+
   const ExchangeFolder folder(root_, test.name);
   const Path relative = folder.path().filename();
   const std::string extension = fmt::format(".{}", kExportFormatNames[format_]);
   const bool one_file = format_ == ExportFormat::kHdf5;
-  if (one_file) write_golden(folder.path() / "case.h5", call, test.attributes, golden);
+  if (one_file) write_golden(folder.path() / "case.h5", call, test.attributes, goldens);
 
   const auto describe = [](const TensorSpec& spec, const std::string& file) {
     return Json{{"dtype", name_of(spec.dtype)}, {"shape", spec.shape}, {"file", file}};
@@ -69,8 +88,18 @@ Path Exporter::add(const Case& test) {
     entry["inputs"].push_back(call.inputs[i].present() ? store(call.inputs[i], name, name)
                                                        : Json());
   }
-  entry["golden"] = store(golden, "golden", kGoldenOutput);
-  entry["output"] = describe(call.output(), relative / ("output" + extension));
+  const Operator& op = *call.signature.op;
+  Json outputs(std::vector<Json>(goldens.size()));
+  for (const size_t i : call.signature.present_outputs()) {
+    const std::string stem = stored_name(op, i);
+    outputs[i] = {{"name", op.output_name(i)},
+                  {"golden", store(goldens[i], stored_name(op, i, "golden"), stem)},
+                  {"output", describe(call.signature.output_at(i), relative / (stem + extension))}};
+    if (const std::optional<size_t> input = op.input_written_by(i)) outputs[i]["writes"] = *input;
+  }
+  entry["golden"] = outputs[0]["golden"];
+  entry["output"] = outputs[0]["output"];
+  if (!op.outputs.empty()) entry["outputs"] = std::move(outputs);
   folder.stamp(call);
   entries_.push_back(entry.dump(-1, ' ', false, Json::error_handler_t::replace));
   return folder.path();

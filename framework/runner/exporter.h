@@ -27,7 +27,8 @@ class Exporter {
   std::vector<std::string> entries_;  // of the manifest, as JSON
 };
 
-// The reference as doubles, or as integers for an integer output. What is not judged is zero.
-Tensor compute_golden(const Call& call);
+// For each output, absent or not: the reference as doubles, or as integers for an integer output.
+// What is not judged is zero.
+std::vector<Tensor> compute_goldens(const Call& call);
 
 }  // namespace optest

@@ -7,6 +7,18 @@
 #include "optest/suite/inputs.h"
 
 namespace optest {
+namespace {
+
+// An illegal call has no outputs, but a kernel that fills its own must be handed some.
+void guess_outputs(Signature& signature) {
+  if (signature.inputs.empty()) return;
+  const Operator& op = *signature.op;
+  const auto guess = [&](size_t i) { return signature.input(op.input_written_by(i).value_or(0)); };
+  signature.output = guess(0);
+  for (size_t i = 0; i < op.outputs.size(); ++i) signature.outputs.emplace_back(guess(i));
+}
+
+}  // namespace
 
 void settle_refusal(const Case& test, const Refusal& refusal, pb::CaseResult& result) {
   if (!test.expected_refusal) {
@@ -31,7 +43,7 @@ void hand_over_illegal_call(const Case& test, Call call, const Refusal& refusal,
     } catch (const Refusal&) {
       throw Unsupported("this illegal call can't be expressed to a backend: {}", refusal.what());
     }
-    if (!call.signature.inputs.empty()) call.signature.output = call.signature.input(0);
+    guess_outputs(call.signature);
     require_admitted(test, call.signature, options);
     call.inputs = make_inputs(test, call.signature, options.seed, false);
   }

@@ -1,13 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "optest/backend/backend.h"
 #include "optest/suite/case.h"
 
 namespace optest {
 
-// Internal: a call with a fresh, poisoned output, which one backend can run.
+// Internal: a call with fresh, poisoned outputs, which one backend can run.
 class StagedCall {
  public:
   enum class Output : uint8_t { kAsTheCaseSays, kDense };
@@ -19,9 +20,11 @@ class StagedCall {
 
   Request& request() { return request_; }
   const Tensor& output() const { return request_.output; }
+  // All of them, absent or not.
+  std::vector<Tensor> outputs() const;
 
  private:
-  Call call_;  // in place, its first input is a copy in the output
+  Call call_;  // an input that is overwritten is here a copy, in the output that overwrites it
   Request request_;
 };
 

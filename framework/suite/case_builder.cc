@@ -78,7 +78,7 @@ Case CaseBuilder::build(Chooser& chooser) {
     read_inputs(test, from_golden);
   }
   read_attributes(test);
-  read_output(test);
+  read_outputs(test);
   read_tiling(test.tiling);
   if (from_golden && test.inputs.empty() && test.label.empty()) test.label = "golden";
   name_case(test);
@@ -247,29 +247,53 @@ void CaseBuilder::read_placement(const pb::Operand& operand, const Place& place,
   });
 }
 
-void CaseBuilder::read_output(Case& test) {
-  const pb::Operand& output = message_.output();
-  const Place place = place_.child("output");
-  read_placement(output, place, test.output);
+void CaseBuilder::read_outputs(Case& test) {
+  const Operator& op = *test.op;
+  if (std::cmp_greater(message_.output_size(), op.output_count())) {
+    std::vector<std::string> names;
+    for (size_t i = 0; i < op.output_count(); ++i) names.push_back(op.output_name(i));
+    place_.fail("output", static_cast<int>(op.output_count()),
+                fmt::format("is given {} times, but {} has {}: {}", message_.output_size(), op.name,
+                            op.output_count(), join(names, ", ")));
+  }
+  for (int i = 0; i < message_.output_size(); ++i) {
+    read_output(message_.output(i), place_.child("output", i), i, test);
+  }
   pick(place_, "in_place", message_.in_place(), [&](bool in_place) { test.in_place = in_place; });
   if (test.in_place && test.output.text() != Placement().text()) {
     place_.fail("in_place", 0,
                 "the output then lies where the first input does, and has no layout of its own");
   }
-  pick(place, "file", output.file(), [&](const std::string& text) {
-    test.expected.file = TensorFile::parse(text, file_.parent_path());
-    test.expected.file->spec();
+}
+
+void CaseBuilder::read_output(const pb::Operand& operand, const Place& place, size_t index,
+                              Case& test) {
+  const Operator& op = *test.op;
+  const std::string what = output_phrase(op, index);
+  CaseOutput output = test.output_at(index);
+  read_placement(operand, place, output.placement);
+  if (op.input_written_by(index) && output.placement.text() != Placement().text()) {
+    place.fail("layout", 0,
+               fmt::format("the {} is an argument, and lies where that input does", what));
+  }
+  pick(place, "file", operand.file(), [&](const std::string& text) {
+    output.expected.file = TensorFile::parse(text, file_.parent_path());
+    output.expected.file->spec();
   });
-  require_few_values(output, place);
-  if (!output.values().empty()) {
-    test.expected.tensor = Tensor::from(DType::kFloat64, {output.values_size()},
-                                        {output.values().begin(), output.values().end()});
+  require_few_values(operand, place);
+  if (!operand.values().empty()) {
+    output.expected.tensor = Tensor::from(DType::kFloat64, {operand.values_size()},
+                                          {operand.values().begin(), operand.values().end()});
   }
-  for (const auto& [field, values] :
-       {std::pair("shape", &output.shape()), std::pair("dtype", &output.dtype()),
-        std::pair("data", &output.data())}) {
-    if (!values->empty()) place.fail(field, 0, "follows from the operator, so an output has none");
-  }
+  constexpr const char* kFollows = "follows from the operator, so an output has none";
+  pick(place, "shape", operand.shape(), [&](const std::string& text) {
+    if (lowercase(trim(text)) != "none") throw Error("{}", kFollows);
+    if (index == 0 || !op.outputs[index].optional) throw Error("the {} can't be left out", what);
+    output.absent = true;
+  });
+  if (!operand.dtype().empty()) place.fail("dtype", 0, kFollows);
+  if (!operand.data().empty()) place.fail("data", 0, kFollows);
+  test.set_output(index, std::move(output));
 }
 
 void CaseBuilder::read_tiling(npu::Tiling& tiling) {

@@ -40,7 +40,8 @@ class CaseBuilder {
   void read_input(const pb::Operand& operand, const Place& place, CaseInput& input,
                   std::optional<Dims>& shape, std::optional<DType>& dtype);
   void read_placement(const pb::Operand& operand, const Place& place, Placement& placement);
-  void read_output(Case& test);
+  void read_outputs(Case& test);
+  void read_output(const pb::Operand& operand, const Place& place, size_t index, Case& test);
   void read_tiling(npu::Tiling& tiling);
   void read_judging(Case& test);
 

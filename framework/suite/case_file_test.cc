@@ -147,8 +147,8 @@ TEST(CaseFiles, AGoldenGivesInputsAttributesAndOutput) {
   const AttributeTexts attributes = {{"axis", "0"}};
   const Call call =
       call_of("sum", {Tensor::from(DType::kBFloat16, {2, 2}, {1, 2, 3, 4})}, attributes);
-  write_golden(scratch / "right.h5", call, attributes, vector_of(DType::kFloat64, {4, 6}));
-  write_golden(scratch / "wrong.h5", call, attributes, vector_of(DType::kFloat64, {3, 7}));
+  write_golden(scratch / "right.h5", call, attributes, {vector_of(DType::kFloat64, {4, 6})});
+  write_golden(scratch / "wrong.h5", call, attributes, {vector_of(DType::kFloat64, {3, 7})});
   const Suite suite =
       load_suite({scratch.write("a.textproto", R"(case { golden: ["right.h5", "wrong.h5"] })")});
   ASSERT_EQ(names(suite),

@@ -90,6 +90,11 @@ void name_case(Case& test) {
     return input.placement.text();
   }));
   if (test.output.text() != "dense") parts.push_back("out=" + test.output.text());
+  for (size_t i = 1; i <= test.more_outputs.size(); ++i) {
+    const CaseOutput& output = test.more_outputs[i - 1];
+    const std::string text = output.absent ? "none" : output.placement.text();
+    if (text != "dense") parts.push_back(fmt::format("out.{}={}", test.op->output_name(i), text));
+  }
   if (test.in_place) parts.emplace_back("in_place");
   add_tiling(test.tiling, parts);
   if (test.method) parts.emplace_back(kMethodNames[*test.method]);

@@ -6,6 +6,7 @@
 #include "optest/io/hdf5.h"
 #include "optest/io/reading.h"
 #include "optest/op/registry.h"
+#include "optest/op/stored_names.h"
 
 namespace optest {
 namespace {
@@ -35,7 +36,17 @@ Case read_golden(const Hdf5Reader& file, const Path& path, const std::string& gr
     input.spec = file.spec(name);
     input.stored.file = TensorFile{path, name};
   }
-  test.expected.file = TensorFile{path, prefix + kGoldenOutput};
+  for (size_t i = 0; i < test.op->output_count(); ++i) {
+    const std::string name = prefix + stored_name(*test.op, i);
+    if (file.has_dataset(name)) {
+      test.set_output(i, {.expected = {.file = TensorFile{path, name}}});
+    } else if (test.op->outputs.at(i).optional) {
+      test.set_output(i, {.absent = true});
+    } else {
+      throw Error("there is no dataset '{}', for the {} of {}", name, output_phrase(*test.op, i),
+                  test.op->name);
+    }
+  }
   return test;
 }
 
@@ -70,7 +81,7 @@ std::vector<Case> read_goldens(const TensorFile& where, const Operator* op) {
 }
 
 void write_golden(const Path& path, const Call& call, const AttributeTexts& attributes,
-                  const Tensor& expected) {
+                  const std::vector<Tensor>& expected) {
   const Operator& op = *call.signature.op;
   std::vector<std::string> assignments;
   for (const auto& [name, value] : attributes) {
@@ -84,7 +95,9 @@ void write_golden(const Path& path, const Call& call, const AttributeTexts& attr
     for (size_t i = 0; i < call.inputs.size(); ++i) {
       if (call.inputs[i].present()) file.write(op.input_name(i), call.inputs[i]);
     }
-    file.write(kGoldenOutput, expected);
+    for (size_t i = 0; i < expected.size(); ++i) {
+      if (expected[i].present()) file.write(stored_name(op, i), expected[i]);
+    }
     file.flush();
   });
 }

@@ -6,7 +6,8 @@
 #include "optest/suite/case.h"
 
 // HDF5 goldens. A golden is a group that holds a dataset for each input, named as the operator
-// names it, and `output`. Its string attributes `op` and `attributes` describe the call.
+// names it, `output` for the first output and `output_NAME` for any other. Its string attributes
+// `op` and `attributes` describe the call.
 
 namespace optest {
 
@@ -16,8 +17,8 @@ inline constexpr const char* kGoldenOutput = "output";
 // operator, or none.
 std::vector<Case> read_goldens(const TensorFile& where, const Operator* op);
 
-// One golden, at the root of a new file.
+// One golden, at the root of a new file. `expected` has each output, absent or not.
 void write_golden(const Path& path, const Call& call, const AttributeTexts& attributes,
-                  const Tensor& expected);
+                  const std::vector<Tensor>& expected);
 
 }  // namespace optest

@@ -119,6 +119,7 @@ std::string fine_print(const Case& test) {
   };
   for (const CaseInput& input : test.inputs) add_stored(input.stored);
   add_stored(test.expected);
+  for (const CaseOutput& output : test.more_outputs) add_stored(output.expected);
   for (const auto& [criterion, value] : test.thresholds) {
     text += fmt::format("{}{}", kCriterionNames[criterion], value);
   }

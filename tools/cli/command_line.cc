@@ -132,7 +132,9 @@ void add_compare(CLI::App& parent, CompareFlags& flags, int& exit_code) {
   app.add_option("--op", flags.op, "The operator")->required();
   app.add_option("--input", flags.inputs, "Each operand in turn; `none` for an absent one")
       ->type_name("FILE");
-  app.add_option("--output", flags.output, "What the kernel gave")->type_name("FILE")->required();
+  app.add_option("--output", flags.outputs, "What the kernel gave: each output in turn")
+      ->type_name("FILE")
+      ->required();
   app.add_option("--attr", flags.attributes, "An attribute")->type_name("NAME=VALUE");
   app.add_option("--dtype", flags.dtype,
                  "The type of the data inputs, where their files don't say");

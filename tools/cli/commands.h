@@ -63,7 +63,7 @@ struct CompareFlags {
   ForeignFlags foreign;
   std::string op;
   std::vector<std::string> inputs;
-  std::string output;
+  std::vector<std::string> outputs;
   std::vector<std::string> attributes;
   std::optional<std::string> dtype;
   std::optional<std::string> save;

@@ -1,6 +1,7 @@
 #include <cstdio>
 
 #include "optest/base/quoting.h"
+#include "optest/base/text.h"
 #include "optest/batch/finish.h"
 #include "optest/io/text/text_format.h"
 #include "optest/op/registry.h"
@@ -25,7 +26,6 @@ Tensor load(const std::string& text, const std::optional<DType>& hint) {
 
 // An operator without inputs can read its shape and type off the output.
 void complete_from_output(Case& test, const Tensor& output, const std::optional<DType>& dtype) {
-  if (!test.op->inputs.empty()) return;
   for (const AttributeSpec& spec : test.op->attributes) {
     if (spec.name == "shape") test.attributes.try_emplace("shape", shape_text(output.shape()));
     if (spec.name == "dtype") {
@@ -34,12 +34,46 @@ void complete_from_output(Case& test, const Tensor& output, const std::optional<
   }
 }
 
+// Optional outputs may be left out: at the end, or as `none`.
+void note_absent_outputs(const std::vector<std::string>& files, Case& test) {
+  const Operator& op = *test.op;
+  if (files.size() > op.output_count()) {
+    std::vector<std::string> names;
+    for (size_t i = 0; i < op.output_count(); ++i) names.push_back(op.output_name(i));
+    throw Error("--output: {} are given, but {} has {}: {}", files.size(), op.name,
+                op.output_count(), join(names, ", "));
+  }
+  for (size_t i = 0; i < op.output_count(); ++i) {
+    if (i < files.size() && files[i] != "none") continue;
+    if (i == 0 || !op.outputs[i].optional) {
+      throw Error("--output: the {} of {} is missing; give each in turn, as in {}",
+                  output_phrase(op, i), op.name, op.signature_text());
+    }
+    test.set_output(i, {.absent = true});
+  }
+}
+
+// `first` has been loaded already, if the operator needed it to complete the call.
+std::vector<Tensor> load_outputs(const std::vector<std::string>& files, const Signature& signature,
+                                 const Tensor& first) {
+  std::vector<Tensor> outputs(signature.output_count());
+  for (const size_t i : signature.present_outputs()) {
+    const TensorSpec& wanted = signature.output_at(i);
+    outputs[i] = i == 0 && first.present() ? first : load(files[i], wanted.dtype);
+    if (outputs[i].spec() == wanted) continue;
+    const Operator& op = *signature.op;
+    throw Error("{}: holds {}, but {} gives {}{}", files[i], outputs[i].spec().text(), op.name,
+                wanted.text(), op.outputs.empty() ? "" : " for its " + output_phrase(op, i));
+  }
+  return outputs;
+}
+
 Path save_case(const std::string& wanted, const Case& test, const Call& call) {
   Path file = wanted;
   if (file.extension() == ".h5") file.replace_extension();
   if (file.extension() != ".textproto") file += ".textproto";
   const Path golden = Path(file).replace_extension(".h5");
-  write_golden(golden, call, test.attributes, compute_golden(call));
+  write_golden(golden, call, test.attributes, compute_goldens(call));
   write_file(file, fmt::format("case {{ golden: {} }}\n",
                                text_format_literal(golden.filename().string())));
   return file;
@@ -48,7 +82,7 @@ Path save_case(const std::string& wanted, const Case& test, const Call& call) {
 std::string replay_command(const CompareFlags& flags) {
   std::string command = "run-op-test compare --op " + shell_quote(flags.op);
   for (const std::string& input : flags.inputs) add_flag(command, "--input", input);
-  add_flag(command, "--output", flags.output);
+  for (const std::string& output : flags.outputs) add_flag(command, "--output", output);
   for (const std::string& attribute : flags.attributes) add_flag(command, "--attr", attribute);
   add_flag(command, "--dtype", flags.dtype);
   return command + replay_flags(flags.judging) + replay_flags(flags.foreign);
@@ -72,24 +106,26 @@ int compare_command(const CompareFlags& flags) {
     const Tensor& input = inputs.emplace_back(text == "none" ? Tensor() : load(text, dtype));
     test.inputs.push_back({input.present() ? std::optional(input.spec()) : std::nullopt});
   }
-  const Tensor output = load(flags.output, dtype == DType::kFloat16 ? dtype : DType::kBFloat16);
-  complete_from_output(test, output, dtype);
-  const Call call = make_call(*test.op, inputs, test.attributes);
+  note_absent_outputs(flags.outputs, test);
+  Tensor first;
+  if (test.op->inputs.empty()) {
+    first = load(flags.outputs.front(), dtype == DType::kFloat16 ? dtype : DType::kBFloat16);
+    complete_from_output(test, first, dtype);
+  }
+  Call call = make_call(*test.op, inputs, test.attributes);
+  infer_outputs(call.signature, test.absent_outputs());
   if (dtype && call.signature.data_type() != *dtype) {
     throw Error("--dtype is {}, but the files hold {}", name_of(*dtype),
                 name_of(call.signature.data_type()));
   }
-  if (output.spec() != call.output()) {
-    throw Error("{}: holds {}, but {} gives {}", flags.output, output.spec().text(), test.op->name,
-                call.output().text());
-  }
+  const std::vector<Tensor> outputs = load_outputs(flags.outputs, call.signature, first);
   name_case(test);
 
   if (flags.judging.report) options.observers.emplace_back(record_error_plots);
   pb::Report report;
   report.set_format_version(kReportFormatVersion);
   record_run("compare", options.contract, 0, *report.mutable_run());
-  pb::CaseResult& result = *report.add_cases() = judge_stored_output(test, call, output, options);
+  pb::CaseResult& result = *report.add_cases() = judge_stored_outputs(test, call, outputs, options);
   result.set_replay(printable(replay_command(flags)));
   report.set_complete(true);
   Console console(1, Console::Listing::kAll);

@@ -24,15 +24,24 @@ std::string types_text(DTypes dtypes, bool grouped) {
 }
 
 // For the attributes' defaults.
-std::string rule_text(const Operator& op) {
-  Signature signature{&op};
+std::string rule_text(const Operator& op, size_t output) {
+  Signature signature{.op = &op, .output_index = output};
   for (const AttributeSpec& spec : op.attributes) {
     if (spec.default_text) signature.attributes.set(spec.name, spec.parse(*spec.default_text));
   }
-  const Rule rule = op.rule(signature);
+  const Rule rule = rule_of(signature);
   if (rule.kind == Rule::Kind::kExact) return "exact";
   if (rule.kind == Rule::Kind::kCorrectlyRounded) return "correctly rounded";
   return rule.ulps >= 1 ? fmt::format("{} ULP", rule.ulps) : "derived from the data";
+}
+
+std::string rule_text(const Operator& op) {
+  if (op.output_count() == 1) return rule_text(op, 0);
+  std::vector<std::string> parts;
+  for (size_t i = 0; i < op.output_count(); ++i) {
+    parts.push_back(fmt::format("{}: {}", op.output_name(i), rule_text(op, i)));
+  }
+  return join(parts, "; ");
 }
 
 }  // namespace

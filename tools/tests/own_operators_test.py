@@ -57,10 +57,25 @@ def test_the_derived_limit_admits_other_orders_and_catches_bugs(
 def test_faults_in_a_definition_are_errors(python):
     case = 'op: "twice" shape: "9"'
     define = "import optest\n@optest.operator(baseline=lambda x: {} * x)\ndef {}(x): return 2 * x"
-    for factor, name, said in [(3, "twice", "baseline differs"), (2, "exp", "already an operator")]:
-        write("ops.py", define.format(factor, name))
-        run = python("def twice(x): return x + x", case, flags=["--ops", "ops.py"])
-        assert run.code == 2 and said in run.err
+    write("ops.py", define.format(3, "twice"))
+    run = python("def twice(x): return x + x", case, flags=["--ops", "ops.py"])
+    assert run.code == 2 and "baseline differs" in run.err
+
+    write("ops.py", define.format(2, "twice"))
+    write("again.py", define.format(2, "twice"))
+    run = python("def twice(x): return x + x", case, flags=["--ops", "ops.py", "--ops", "again.py"])
+    assert run.code == 2 and "already an operator" in run.err
+
+
+@pytest.mark.parametrize("name", ["exp", "topk"])
+def test_an_operator_of_ones_own_wins_over_a_built_in_one(python, name):
+    write(
+        "ops.py",
+        f"import optest\n@optest.operator(baseline=lambda x: 2 * x)\ndef {name}(x): return 2 * x",
+    )
+    kernel = f"def {name}(x): return x + x"
+    run = python(kernel, f'op: "{name}" shape: "9"', flags=["--ops", "ops.py"])
+    assert run.totals == (1, 0, 0), run.out + run.err
 
 
 def test_assert_correct_takes_an_operator_of_ones_own(monkeypatch):

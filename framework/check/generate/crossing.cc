@@ -15,12 +15,12 @@ void Crossing::start(const std::string& name, const std::string& label, int64_t 
 }
 
 Crossing::Column Crossing::next_factor(size_t variations, bool mostly) {
-  size_t twisted = copies_;
-  if (copies_ == 2) twisted = 1 + below(2);
-  if (copies_ > 2) twisted = mostly ? copies_ - 1 : copies_ / 2;
+  size_t varied = copies_;
+  if (copies_ == 2) varied = 1 + below(2);
+  if (copies_ > 2) varied = mostly ? copies_ - 1 : copies_ / 2;
   size_t& turn = turns_.try_emplace({label_, factor_++}, below(variations)).first->second;
   Column column(copies_);
-  for (size_t i = 0; i < twisted; ++i) column[i] = turn++ % variations;
+  for (size_t i = 0; i < varied; ++i) column[i] = turn++ % variations;
   // Not std::shuffle, whose order differs between libraries.
   for (size_t i = 1; i < copies_; ++i) std::swap(column[i], column[below(i + 1)]);
   return column;

@@ -84,6 +84,7 @@ bool Fitter::is_offered(const Case& test, const Signature& signature) {
   for (const CaseInput& input : test.inputs) {
     form.push_back(input.spec ? std::ssize(input.spec->shape) : -1);
   }
+  for (const size_t absent : test.absent_outputs()) form.push_back(static_cast<int64_t>(absent));
   const auto known = offered_.find({test.attributes, form});
   if (known != offered_.end()) return known->second;
   return offered_[{test.attributes, form}] = generation_.offers(signature, test.in_place);

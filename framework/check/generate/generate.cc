@@ -22,15 +22,40 @@ Case case_of(const Probe& probe, const Probes& probes, const AttributeTexts& fix
   for (const auto& [name, value] : fixed) {
     if (op.has_attribute(name)) test.attributes[name] = value;
   }
+  SizedCall sized;
+  if (!probe.sizes.empty() && op.size_model) {
+    test.sizes = op.size_model->with(probe.sizes);
+    sized = op.size_model->call_at(test.sizes, test.attributes);
+    test.attributes.insert(sized.attributes.begin(), sized.attributes.end());
+  }
   for (size_t i = 0; i < probe.inputs.size(); ++i) {
     const auto& [shape, data, dtype] = probe.inputs[i];
     CaseInput& input = test.inputs.emplace_back();
     if (shape) {
-      input = {.spec = TensorSpec{dtype.value_or(op.usual_type(i, probes.dtype)), *shape},
+      input = {.spec = TensorSpec{dtype.value_or(op.usual_type(i, probes.dtype)),
+                                  i < sized.inputs.size() ? sized.inputs[i] : *shape},
                .pattern = data};
     }
   }
   return test;
+}
+
+// All but the written arguments, which lie where their inputs do.
+void place_outputs(Case& test, const Placement& placement) {
+  for (size_t i = 0; i < test.op->output_count(); ++i) {
+    CaseOutput output = test.output_at(i);
+    if (test.input_under(i) || output.absent) continue;
+    output.placement = placement;
+    test.set_output(i, std::move(output));
+  }
+}
+
+std::vector<size_t> optional_outputs(const Operator& op) {
+  std::vector<size_t> indices;
+  for (size_t i = 0; i < op.outputs.size(); ++i) {
+    if (op.outputs[i].optional) indices.push_back(i);
+  }
+  return indices;
 }
 
 bool suits(const Placement& placement, const CaseInput& input) {
@@ -38,8 +63,8 @@ bool suits(const Placement& placement, const CaseInput& input) {
   // A vector has no rows to pad, and is its own transpose.
   if (placement.offset == 0 && placement.layout_of(shape).is_dense()) return false;
   if (placement.arrangement != Arrangement::kRepeated) return true;
-  // One row can't hold the plants of all, and very many equal rows would test something else: how
-  // the roundings of a constant sum add up.
+  // Rows with stride 0 share memory, so they can't each hold their own special value. And very many
+  // equal rows would test something else: how the roundings of a constant sum add up.
   return (!input.pattern || input.pattern->plants.empty()) && shape.front() <= 256;
 }
 
@@ -108,8 +133,7 @@ class Generator {
       const bool repeats = placement.arrangement == Arrangement::kRepeated;
       const auto place = [&](Case& changed, size_t i) {
         // A stride of 0 repeats values, which the operator may forbid in such an input.
-        const bool constrained = op_.check_values && !op_.parameter(i).dtypes.empty();
-        if (changed.inputs[i].spec && !(repeats && constrained)) {
+        if (changed.inputs[i].spec && !(repeats && op_.is_constrained(i))) {
           changed.inputs[i].placement = placement;
         }
       };
@@ -120,7 +144,7 @@ class Generator {
         for (size_t i = 0; i < test.inputs.size(); ++i) place(changed, i);
       });
       if (generation_.deep || placement.arrangement == Arrangement::kDense) {
-        keep_changed(test, [&](Case& changed) { changed.output = placement; });
+        keep_changed(test, [&](Case& changed) { place_outputs(changed, placement); });
       }
       if (!op_.may_run_in_place || placement.offset > 1) continue;
       keep_changed(test, [](Case& changed) { changed.in_place = true; });
@@ -128,6 +152,9 @@ class Generator {
         changed.in_place = true;
         place(changed, 0);
       });
+    }
+    for (const size_t i : optional_outputs(op_)) {
+      keep_changed(test, [i](Case& changed) { changed.set_output(i, {.absent = true}); });
     }
     // For the kernels that heed them.
     keep_changed(test, [](Case& changed) { changed.tiling.cores = 3; });
@@ -148,18 +175,18 @@ class Generator {
     name_case(*plain);
     crossing_.start(plain->name, probe.label,
                     std::max(elements_of(*plain), checked_signature(*plain).output.size()));
-    std::vector<Probe> twisted(crossing_.copies(), probe);
+    std::vector<Probe> varied(crossing_.copies(), probe);
     std::vector<Case> copies(crossing_.copies(), *plain);
     for (const Factor& factor : probes.factors()) {
       const Crossing::Column column = crossing_.next_factor(factor.size());
       for (size_t i = 0; i < column.size(); ++i) {
         const std::optional<size_t> variation = column[i];
         if (!variation) continue;
-        Probe changed = twisted[i];
+        Probe changed = varied[i];
         factor[*variation](changed);
         // What the kernel does not take is left out, and the other variations stay.
         if (Edited test = fitted(changed)) {
-          twisted[i] = std::move(changed);
+          varied[i] = std::move(changed);
           copies[i] = std::move(*test);
         }
       }
@@ -183,7 +210,8 @@ class Generator {
       }
     };
     std::vector<Placement> all = placements();
-    // One odd address stands for all, and a stride of 0 could make the data invalid.
+    // One misaligned offset is enough; others find nothing new. A stride of 0 repeats values, which
+    // could make the data invalid.
     std::erase_if(all, [&](const Placement& placement) {
       return placement.offset > 1 ||
              (op_.check_values && placement.arrangement == Arrangement::kRepeated);
@@ -194,17 +222,22 @@ class Generator {
       for (size_t i = 0; i < test.inputs.size(); ++i) {
         CaseInput& input = test.inputs[i];
         if (!input.spec || (alone < test.inputs.size() && alone != i)) continue;
-        input.placement =
-            suits(all[variation], input) ? all[variation] : Placement{Arrangement::kStepped};
+        const bool repeats = all[variation].arrangement == Arrangement::kRepeated;
+        input.placement = suits(all[variation], input) && !(repeats && op_.is_constrained(i))
+                              ? all[variation]
+                              : Placement{Arrangement::kStepped};
       }
     });
     if (op_.may_run_in_place) {
       apply(crossing_.next_factor(1), [](Case& test, size_t) { test.in_place = true; });
     }
+    for (const size_t i : optional_outputs(op_)) {
+      apply(crossing_.next_factor(1),
+            [i](Case& test, size_t) { test.set_output(i, {.absent = true}); });
+    }
     if (generation_.deep) {
-      apply(crossing_.next_factor(all.size()), [&](Case& test, size_t variation) {
-        if (!test.in_place) test.output = all[variation];
-      });
+      apply(crossing_.next_factor(all.size()),
+            [&](Case& test, size_t variation) { place_outputs(test, all[variation]); });
     }
   }
 

@@ -63,7 +63,15 @@ class Writer {
     for (const auto& [name, value] : test.attributes) {
       message.add_attr(fmt::format("{}={}", name, value));
     }
-    if (test.output.text() != "dense") write_placement(test.output, *message.mutable_output());
+    for (size_t i = 0; i <= test.more_outputs.size(); ++i) {
+      const CaseOutput output = test.output_at(i);
+      pb::Operand& operand = *message.add_output();
+      if (output.absent) operand.add_shape("none");
+      write_placement(output.placement, operand);
+    }
+    while (!message.output().empty() && message.output().rbegin()->ByteSizeLong() == 0) {
+      message.mutable_output()->RemoveLast();
+    }
     if (test.in_place) message.add_in_place(true);
     if (!test.tiling.tile.empty()) message.add_tile(shape_text(test.tiling.tile));
     if (test.tiling.cores != 0) message.add_cores(test.tiling.cores);

@@ -16,6 +16,8 @@ class Shrinker {
     const Rerunner::Run first = rerunner_.run(best_, {rerunner_.poison});
     if (first.status != Rerunner::Status::kFails) return std::move(best_);
     manner_ = manner_of(first.result);
+    while (cut_a_named_size()) {
+    }
     // Equal extents are cut together, as operands must agree, and then one axis at a time.
     while (cut_an_axis(std::nullopt) || cut_an_axis(-1) || cut_an_axis(-2) || cut_an_axis(-3)) {
     }
@@ -38,16 +40,36 @@ class Shrinker {
     });
   }
 
-  // Tries to keep one element at either end, and then ever more.
+  // One element, and then ever more.
+  static Dims lengths_below(int64_t extent) {
+    Dims lengths = {1};
+    for (int64_t cut = extent / 2; cut >= 1; cut /= 2) lengths.push_back(extent - cut);
+    std::erase_if(lengths, [&](int64_t length) { return length >= extent; });
+    return lengths;
+  }
+
+  bool cut_a_named_size() {
+    const Sizes sizes = best_.sizes;
+    for (const auto& [name, value] : sizes) {
+      for (const int64_t length : lengths_below(value)) {
+        for (const int64_t first : {int64_t{0}, value - length}) {
+          if (rerunner_.has_time() && adopt(with_sizes(best_, {{name, length}}, first)))
+            return true;
+        }
+      }
+    }
+    return false;
+  }
+
+  // Tries to keep the elements at either end.
   bool cut_an_axis(std::optional<int64_t> axis) {
+    if (has_named_sizes(best_)) return false;
     Dims extents = extents_of(best_);
     std::ranges::sort(extents, std::greater<>());
     for (const int64_t extent : extents) {
       if (axis && !is_shared(extent)) continue;
-      Dims lengths = {1};
-      for (int64_t cut = extent / 2; cut >= 1; cut /= 2) lengths.push_back(extent - cut);
-      for (const int64_t length : lengths) {
-        if (length >= extent || !rerunner_.has_time()) continue;
+      for (const int64_t length : lengths_below(extent)) {
+        if (!rerunner_.has_time()) continue;
         for (const int64_t first : {int64_t{0}, extent - length}) {
           const Edited smaller = resized(best_, extent, length, first, axis);
           const bool changed = smaller && (smaller->input_specs() != best_.input_specs() ||
@@ -76,7 +98,7 @@ class Shrinker {
       Tensor& tensor = candidate.inputs[input].stored.tensor;
       tensor = tensor.clone();
       tensor.write(first, std::vector<double>(count, simple));
-      if (adopt(candidate)) return;
+      if (adopt(with_derived_inputs_mended(std::move(candidate)))) return;
     }
     if (count == 1 || best_.inputs[input].stored.tensor.size() > 16 * count) return;
     simplify_run(input, first, count / 2);

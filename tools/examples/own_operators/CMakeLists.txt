@@ -7,5 +7,5 @@ if(NOT TARGET optest::main)
 endif()
 
 # optest::main is all of run-op-test, so this program takes the same arguments.
-add_executable(own-operators softsign.cc add_scalar.cc)
+add_executable(own-operators softsign.cc add_scalar.cc add_to_rows.cc)
 target_link_libraries(own-operators PRIVATE optest::main)

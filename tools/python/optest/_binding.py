@@ -7,6 +7,7 @@ from collections.abc import Callable
 from inspect import Parameter
 from typing import Any
 
+from ._outputs import out_argument
 from ._protocol import Message, Reply
 from ._tensors import attribute_value
 
@@ -58,12 +59,11 @@ class Kernel:
                 keywords[self.optional[spec["name"]]] = tensor
             elif tensor is not None:
                 raise Reply("unsupported", f"the kernel has no parameter {spec['name']}")
-        if message["in_place"]:
-            if "out" not in self.named or not getattr(self.function, "in_place", False):
-                raise Reply("unsupported", "the kernel does not take `out` with in_place = True")
-            keywords["out"] = positional[0]
-        elif "out" in self.named:
-            keywords["out"] = tensor_of(message.get("output", {}))
+        takes_out = "out" in self.named
+        if message["in_place"] and not (takes_out and getattr(self.function, "in_place", False)):
+            raise Reply("unsupported", "the kernel does not take `out` with in_place = True")
+        if takes_out:
+            keywords["out"] = out_argument(message, tensor_of, next(iter(positional), None))
         return self.fit(positional, keywords, message)
 
     def fit(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -38,8 +39,9 @@ def assert_correct(
 ) -> None:
     """Raises AssertionError, with the message of `compare`, unless `output` is right for `inputs`.
 
-    Tensors are NumPy arrays or torch tensors, and None leaves an optional input out. The keyword
-    `contract` takes a preset or a file. A call that is itself illegal raises ValueError.
+    Tensors are NumPy arrays or torch tensors, and None leaves an optional input out. Several
+    outputs come as a tuple. The keyword `contract` takes a preset or a file. A call that is itself
+    illegal raises ValueError.
     """
     __tracebackhide__ = True  # pytest then points at the caller
     import numpy as np
@@ -54,15 +56,12 @@ def assert_correct(
     for name, value in attributes.items():
         command += ["--attr", f"{name}={attribute_text(value)}"]
     with tempfile.TemporaryDirectory() as folder:
-        tensors = [*(inputs if isinstance(inputs, (list, tuple)) else [inputs]), output]
-        for i, tensor in enumerate(tensors):
-            path = Path(folder) / f"{i}.npy"
-            if tensor is not None:
-                np.save(path, type_and_bits(tensor)[1])
-            command += [
-                "--input" if i + 1 < len(tensors) else "--output",
-                "none" if tensor is None else str(path),
-            ]
+        for role, given in (("input", inputs), ("output", output)):
+            for i, tensor in enumerate(given if isinstance(given, (list, tuple)) else [given]):
+                path = Path(folder) / f"{role}{i}.npy"
+                if tensor is not None:
+                    np.save(path, type_and_bits(tensor)[1])
+                command += [f"--{role}", "none" if tensor is None else str(path)]
         # The program writes UTF-8 under any locale.
         done = subprocess.run(command, capture_output=True, encoding="utf-8", check=False)
 
@@ -73,7 +72,9 @@ def assert_correct(
     if done.returncode != 0:
         errors = [line for line in done.stderr.splitlines() if not line.startswith("note: ")]
         message = "\n".join(lines + errors)
-        _, wrong_output, problem = message.partition(f"/{path.name}: holds")
-        if wrong_output:
-            raise AssertionError("the output is" + problem)
+        # A wrong output is the kernel's fault here, though in a file it is the user's.
+        if wrong := re.search(r"/output\d+\.npy: holds(.*)", message, re.DOTALL):
+            raise AssertionError("the output is" + wrong[1])
+        if miscounted := re.search(r"--output: (.*)", message):
+            raise AssertionError(miscounted[1])
         raise ValueError(message)

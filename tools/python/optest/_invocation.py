@@ -8,6 +8,7 @@ import time
 from typing import Any
 
 from ._binding import Kernel
+from ._outputs import overwritten_inputs
 from ._protocol import Message, Reply, explain
 from ._tensors import Host
 
@@ -22,9 +23,9 @@ class Invocation:
         self.positional, self.keywords = kernel.arguments(message, device.tensor)
         # So that a kernel without inputs makes its tensors on the device too.
         self.place = contextlib.nullcontext() if message["inputs"] else device.placement()
-        # A call in place overwrites its input, so each repeat starts from a copy.
-        overwrites = "keep" in message and message["in_place"]
-        self.restore = device.snapshot(message["output"]) if overwrites else lambda: None
+        # Each repeat must find the inputs that the kernel overwrites as they were.
+        overwritten = overwritten_inputs(message) if "keep" in message else []
+        self.restorers = [device.snapshot(spec) for spec in overwritten]
         self.other_threads_seconds = seconds_of_other_threads() if "keep" in message else 0.0
 
     def was_given(self, value: Any) -> bool:
@@ -59,7 +60,8 @@ class Invocation:
             start_out_on(core)
         times = []
         for _ in range(calls):
-            self.restore()
+            for restore in self.restorers:
+                restore()
             times.append(self.run()[1])
         return times
 

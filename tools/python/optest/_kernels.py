@@ -7,6 +7,7 @@ from typing import Any
 
 from ._binding import Kernel
 from ._invocation import Invocation
+from ._outputs import fresh_outputs, store_results
 from ._protocol import Message, Reply
 from ._tensors import Host, TorchDevice
 
@@ -45,10 +46,13 @@ class Kernels:
             return {"off_host": not device.is_host()}
         device.end()
         fills_out = "out" in kernel.named
-        if not fills_out and not message["illegal"]:
-            device.store(result, message["output"])
         reply: Message = {"seconds": seconds, "wrote_output": fills_out}
-        if fills_out and result is not None and not invocation.was_given(result):
-            # Shown only if the case fails.
+        if not fills_out and not message["illegal"]:
+            reply["omitted"] = store_results(result, message, device.store)
+        ignored = result is not None and not invocation.was_given(result)
+        # These are shown only if the case fails.
+        if ignored and not fresh_outputs(message):
+            reply["message"] = "the kernel must write its argument; what it returns is ignored"
+        elif ignored and fills_out:
             reply["message"] = "a kernel that names `out` must fill it; what it returns is ignored"
         return reply
