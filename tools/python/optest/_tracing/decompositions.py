@@ -14,6 +14,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .errors import random_reference
 from .tape import SIXTEEN_BITS
 
 aten = torch.ops.aten
@@ -147,6 +148,21 @@ DECOMPOSITIONS["argmin"] = _position_of(torch.min)
 # Integer keys have ties as well, so these are rewritten whatever their operands' types.
 ON_INTEGERS = {"argmax", "argmin", "kthvalue", "_to_copy", "copy"}
 
+
+@decomposes("rrelu_with_noise")
+def _rrelu(x: Tensor, noise: Tensor, low: float = 1 / 8, high: float = 1 / 3, *rest: Any) -> Any:
+    if rest and rest[0]:  # training
+        raise random_reference("aten::rrelu_with_noise")
+    return torch.nn.functional.leaky_relu(x, (low + high) / 2)
+
+
+@decomposes("hardshrink_backward softshrink_backward")
+def _shrink_backward(grad: Tensor, x: Tensor, limit: float) -> Any:
+    return torch.where(x.abs() <= limit, 0, grad)
+
+
+DECOMPOSITIONS["_efficientzerotensor"] = torch.zeros
+
 # Complex numbers
 
 
@@ -156,7 +172,7 @@ def _abs(x: Tensor) -> Any:
 
 
 DECOMPOSITIONS["polar"] = lambda r, angle: torch.complex(r * angle.cos(), r * angle.sin())
-DECOMPOSITIONS["angle"] = lambda x: torch.atan2(x.imag if x.is_complex() else x * 0, x.real)
+DECOMPOSITIONS["angle"] = lambda x: torch.atan2(x.imag if x.is_complex() else 0 * x.abs(), x.real)
 
 
 def _by_parts(name: str) -> Decomposition:
@@ -274,8 +290,8 @@ def _scatter_reduce(
 
 @decomposes("index_reduce")
 def _index_reduce(x: Tensor, dim: int, index: Tensor, source: Tensor, *args: Any, **kw: Any) -> Any:
-    index = index.long().reshape(-1, *[1] * (x.dim() - 1 - dim % x.dim())).expand(source.shape)
-    return x.scatter_reduce(dim, index, source, *args, **kw)
+    index = index.long().reshape(-1, *[1] * (x.dim() - 1 - dim % max(x.dim(), 1)))
+    return x.scatter_reduce(dim, index.expand(source.shape or (1,)), source, *args, **kw)
 
 
 @decomposes("bincount")

@@ -139,7 +139,9 @@ def _group_norm(
     groups: int,
     eps: float,
 ) -> Any:
-    centred, variance, mean = _moments(wide(x).reshape(batch, groups, -1), (2,))
+    centred, variance, mean = _moments(
+        wide(x).reshape(batch, groups, channels // groups * positions), (2,)
+    )
     scale = (variance + eps).rsqrt()
     weight, bias = (p if p is None else p.reshape(-1, *[1] * (x.dim() - 2)) for p in (weight, bias))
     kept = _statistics_type(x, weight)
@@ -176,6 +178,12 @@ def _vector_norm(
 @decomposes("_cdist_forward")
 def _cdist(a: Tensor, b: Tensor, order: float, mode: int | None) -> Any:
     return _vector_norm(wide(a).unsqueeze(-2) - wide(b).unsqueeze(-3), order, [-1]).to(a.dtype)
+
+
+@decomposes("_pdist_forward")
+def _pdist(x: Tensor, order: float = 2) -> Any:
+    first, second = torch.triu_indices(len(x), len(x), 1)
+    return _vector_norm(wide(x)[first] - wide(x)[second], order, [-1]).to(x.dtype)
 
 
 def _attention_weights(
@@ -244,3 +252,43 @@ def _attention_backward(
 
     of_q = (of_scores @ _for_each_head(k, q)).to(q.dtype)
     return of_q, over_heads(of_scores.mT @ wide(q)), over_heads(weights.mT @ grad)
+
+
+def _bag_of_each(indices: Tensor, offsets: Tensor) -> Tensor:
+    return torch.searchsorted(offsets.long(), torch.arange(len(indices)), right=True) - 1
+
+
+@decomposes("_embedding_bag _embedding_bag_forward_only")
+def _embedding_bag(
+    table: Tensor,
+    indices: Tensor,
+    offsets: Tensor,
+    by_frequency: bool = False,
+    mode: int = 0,
+    sparse: bool = False,
+    weights: Tensor | None = None,
+    has_last_offset: bool = False,
+    padding: int = -1,
+) -> Any:
+    count, bags = len(offsets) - has_last_offset, _bag_of_each(indices, offsets)
+    kept = ((indices != padding) & (bags < count)).nonzero()[:, 0]
+    rows = wide(table[indices[kept]])
+    rows = rows if weights is None else rows * wide(weights[kept, None])
+    reduce = ("sum", "mean", "amax")[mode]
+    targets = bags[kept, None].expand(rows.shape)
+    result = rows.new_zeros(count, table.shape[1])
+    result = result.scatter_reduce(0, targets, rows, reduce, include_self=False)
+    sizes = torch.bincount(bags[kept], minlength=count).to(indices.dtype)
+    return result.to(table.dtype), bags.to(indices.dtype), sizes, torch.zeros_like(sizes)
+
+
+@decomposes("_embedding_bag_backward")
+def _embedding_bag_backward(grad: Tensor, indices: Tensor, offsets: Tensor, *args: Any) -> Any:
+    bags, sizes, _, count, by_frequency, mode, sparse, weights, *padding = args
+    if by_frequency or sparse or mode == 2:
+        return NotImplemented
+    kept = ((indices != (padding or [-1])[0]) & (bags < len(grad))).nonzero()[:, 0]
+    rows = wide(grad)[bags[kept]]
+    rows = rows / sizes[bags[kept], None] if mode == 1 else rows
+    rows = rows if weights is None else rows * wide(weights[kept, None])
+    return rows.new_zeros(count, grad.shape[1]).index_add(0, indices[kept], rows).to(grad.dtype)

@@ -178,7 +178,7 @@ class _Floats(Samples):
         self._admit_plain_run(error.masked_fill_(unjudged, 0), deviation, ulp, unjudged)
 
         arrays = {"exact": exact, "unjudged": unjudged}
-        if buffer.noisy or buffer.unrounded or buffer.computed or self.widening > 1:
+        if buffer.noisy or buffer.unrounded or buffer.computed or error.any():
             arrays["deviation"] = deviation
         if self.count > 1 and exact.numel() >= _LEAST_DISTINCT:
             arrays["coherence"] = self._coherence(deviation, ulp)

@@ -90,7 +90,7 @@ class Cast(Moved):
 
 
 class Uninitialised(Moved):
-    """`empty`. Whatever the reference leaves unwritten differs between copies, and is not judged."""
+    """`empty`. What the reference leaves unwritten differs between copies, and is not judged."""
 
     def compute(self, args: list[Any]) -> Any:
         return self.call(args).zero_()
@@ -104,7 +104,7 @@ class Uninitialised(Moved):
 
 
 def extreme(dtype: torch.dtype, noise: Noise) -> int:
-    """Stands for an undefined integer: the type's least in even copies, and greatest in odd ones."""
+    """An undefined integer: the type's least in even copies, and its greatest in odd ones."""
     if dtype == torch.bool:
         return noise.odd
     return torch.iinfo(dtype).max if noise.odd else torch.iinfo(dtype).min
@@ -120,7 +120,7 @@ class Literal(Step):
         return args[0].clone()
 
     def study(self, args: list[Any], result: Any) -> None:
-        # Small integers, and short fractions such as the 1.5 of a code table, are meant as they are.
+        # Small integers and short fractions, such as the 1.5 of a code table, are exact.
         short = torch.frexp(result)[0].mul_(16).frac_() == 0
         meant = short | ((result.frac() == 0) & (result.abs() <= 1 / torch.finfo(self.dtype).eps))
         self._scale = result.masked_fill(meant, 0).nan_to_num_(0, 0, 0)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import random
 from dataclasses import dataclass
 from functools import lru_cache
@@ -31,12 +32,14 @@ class Rounding:
 
 
 class Noise:
-    def __init__(self, number: int, pushes: bool = False):
+    """`repeats`: the arguments hold many equal values, whose errors would be equal too."""
+
+    def __init__(self, number: int, pushes: bool = False, repeats: bool = False):
         self.number = number
         self.odd = number % 2 == 1
-        self.calibrates = number < NATURAL_COPIES
         self.push = number - NATURAL_COPIES if pushes else None
         self.replays = True  # the tape holds, so what was kept from the exact run may be used
+        self._by_value = repeats and not self.odd
         self._random = random.Random(number)
         self._grid = 1.0 if number == 0 else self._draw_grid()
 
@@ -64,6 +67,15 @@ class Noise:
 
     def field(self, like: Tensor, relative: float = 0) -> Tensor:
         """Noise of deviation 1 for each element, or the factors 1 + relative * noise."""
+        if self._by_value and like.dtype == torch.float64:
+            scrambled = like.view(torch.int64) ^ self._random.getrandbits(63)
+            scrambled.mul_(self._random.getrandbits(63) | 1)
+            uniform = scrambled.double().mul_((relative or 1) * math.sqrt(3) * 2.0**-63)
+            return uniform.add_(1) if relative else uniform
+        return self.independent(like, relative)
+
+    def independent(self, like: Tensor, relative: float = 0) -> Tensor:
+        """The same, where even equal values get noise of their own."""
         strides, periods = _layout(like.shape, like.stride())
         table = _table(relative) if periods <= 2 else _table(relative)[:_PERIOD].repeat(periods)
         return table.as_strided(like.shape, strides, self._random.randrange(_PERIOD))
@@ -90,7 +102,7 @@ class Noise:
         pair, sign = self.push // 2, -1.0 if self.push % 2 else 1.0
         if pair == 0:
             return torch.full_like(like, sign, dtype=torch.float64)
-        return Noise(1000 + pair).field(like).sign().mul_(sign)
+        return Noise(1000 + pair).independent(like).sign().mul_(sign)
 
     def _draw_grid(self) -> float:
         return float(2 ** -self._random.random())

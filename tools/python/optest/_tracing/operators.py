@@ -1,4 +1,4 @@
-"""Sorts ATen's operators by how the recorder treats them, and rewrites those that are not primitive."""
+"""What the recorder needs to know of an ATen operator, and its in-place and out= forms."""
 
 from __future__ import annotations
 
@@ -78,13 +78,13 @@ def operator_of(op: Any) -> Operator:
         is_view=is_view and not is_composite and name != "lift_fresh",
         is_random=torch.Tag.nondeterministic_seeded in op.tags
         and not is_composite
-        and name not in (*DECOMPOSITIONS, "rrelu_with_noise"),
+        and name not in DECOMPOSITIONS,
         writes=schema.is_mutable,
         has_result=torch.Tag.data_dependent_output in op.tags
         or any("Tensor" in str(result.type) for result in schema.returns),
         shape_follows_values=torch.Tag.dynamic_output_shape in op.tags,
         unwrap=unwrap,
-        decomposition=None if schema.is_mutable else DECOMPOSITIONS.get(name),
+        decomposition=None if in_place else DECOMPOSITIONS.get(name),
         fallback=decomposition_table.get(op),
     )
 

@@ -37,7 +37,7 @@ class Rounded(Step):
         self.makes_noise = self._jitters
 
     def _on_codes(self, args: list[Any]) -> bool:
-        """Whether this is arithmetic on codes, as in `round(x) + zero_point`, and so may be exact."""
+        """Whether this is arithmetic on codes, as in `round(x) + zero_point`."""
         views = self.operands
         if any(is_noisy(view) and not view.buffer.discrete for view in views):
             return False
@@ -83,6 +83,9 @@ class Added(Rounded):
         sizes = [x.numel() if isinstance(x, Tensor) else 0 for x in args[:2]]
         self._term = int(sizes[1] <= sizes[0])
         self._regrouped = 0.7
+        # PyTorch rounds a Python number to a 16-bit tensor's type before it adds.
+        numbers = [i for i, x in enumerate(args) if isinstance(x, float)]
+        self._numbers = numbers if self.dtype in SIXTEEN_BITS else []
         # A bias may be the accumulator's first value, and is then in every partial sum.
         for slot in (0, 1):
             view = self.template[slot]
@@ -92,6 +95,10 @@ class Added(Rounded):
                 self._regrouped = max(0.7, 0.3 * math.sqrt(lineage.product.terms))
 
     def sample(self, args: list[Any], noise: Noise) -> Any:
+        if self._numbers and not noise.odd:
+            args = args.copy()
+            for slot in self._numbers:
+                args[slot] = torch.tensor(args[slot], dtype=self.dtype).item()
         y = super().sample(args, noise)
         if self.is_exact:
             return y
@@ -161,9 +168,8 @@ class Approximated(Rounded):
         self._times_input = own.get("times_input", 0) / 4
         self._domain = own.get("domain_min", -math.inf), own.get("domain_max", math.inf)
         source = self.operands[0]
-        if self._bends and len(self.operands) == 1 and not source.dtype.is_complex:
-            if is_noisy(source) and self.template[0] is source:
-                self._bend = Bend(args[0], smooth=self._bends == "smooth")
+        if self._bends and is_noisy(source) and not source.dtype.is_complex:
+            self._bend = Bend(args[0], smooth=self._bends == "smooth")
 
     def settle(self) -> bool:
         if self._bend is None:

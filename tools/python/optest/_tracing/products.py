@@ -83,7 +83,7 @@ class Product(Summed):
         lineages = [self.template[slot].buffer.lineage for slot in (first, second)]
         if self.tape.narrow and any(lineage and lineage.is_probability for lineage in lineages):
             # Attention over split keys stores its partial outputs in 16 bits.
-            deviation += peak * (torch.finfo(self.tape.narrow).eps / 7)
+            deviation += squares.sqrt_().hypot_(peak) * (torch.finfo(self.tape.narrow).eps / 7)
         return deviation
 
     def structure(self, a: Tensor, b: Tensor, total: Tensor) -> tuple[Tensor, Tensor]:

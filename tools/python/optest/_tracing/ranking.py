@@ -42,6 +42,8 @@ class Picked(Selected):
     def settle(self) -> bool:
         if self._margin is not None:
             self.reach, self._margin = self._margin.deviation().mul_(_REACH), None
+            if self.operands[0].buffer.underflows:
+                self.reach += torch.finfo(self.operands[0].dtype).tiny
         return self.results[1].buffer.needed and (self.has_ties or self.reach is not None)
 
     def sample(self, args: list[Any], noise: Noise) -> Any:
@@ -63,7 +65,7 @@ class Picked(Selected):
         """From -1 to 1 for each key. Two of the pushes favour the earlier and the later ones."""
         if noise.push in (0, 1):
             return _ramp(keys) * (1 if noise.push else -1)
-        return noise.direction(keys) * (0.9 + 0.05 * noise.field(keys))
+        return noise.direction(keys) * (0.9 + 0.05 * noise.independent(keys))
 
     def _indices(self, args: list[Any], keys: Tensor, direction: Tensor) -> Tensor:
         keys = keys.double().clamp(-1e300, 1e300)
@@ -113,11 +115,11 @@ class Ranked(Picked):
         values, indices = super().sample(args, noise)
         if self.ordered or values.dim() == 0:
             return values, indices
-        order = noise.field(values).argsort(self.dim)
+        order = noise.independent(values).argsort(self.dim)
         return values.gather(self.dim, order), indices.gather(self.dim, order)
 
     def direction(self, keys: Tensor, noise: Noise) -> Tensor:
-        """Three of the pushes swap the last winner with the first loser, and neighbouring winners."""
+        """One push swaps the last winner with the first loser, and two swap neighbours."""
         if noise.push not in (2, 3, 4) or keys.dim() == 0:
             return super().direction(keys, noise)
         rank = torch.ones_like(self._chosen).cumsum_(self.dim)

@@ -40,6 +40,7 @@ class Recorder(TorchDispatchMode):
         self.first_draw: CannotTrace | None = None
         self._guide = iter(guide.steps if guide else ())
         self._depth = 0
+        self._falling_back: set[Any] = set()
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -105,11 +106,7 @@ class Recorder(TorchDispatchMode):
             if not any(is_inexact(x.dtype) for x in tensors_in(real)):
                 step = step if isinstance(step, (Moved, Picked)) else Exact()
         if step is None:
-            for rewrite in (operator.decomposition if on_integers else None, operator.fallback):
-                result = self._rewritten(rewrite, args, kwargs)
-                if result is not NotImplemented:
-                    return result
-            raise unknown_operation(op.name())
+            return self._fall_back(op, operator, args, kwargs)
 
         # A product can be very slow in 16 bits, and its type is known without running it.
         if real is None and not operator.writes and not isinstance(step, Product):
@@ -128,6 +125,19 @@ class Recorder(TorchDispatchMode):
             return NotImplemented
         with self:
             return rewrite(*args, **kwargs)
+
+    def _fall_back(self, op: Any, operator: Operator, args: Any, kwargs: Any) -> Any:
+        # Some of PyTorch's decompositions only lead back to the operator itself.
+        if op not in self._falling_back:
+            self._falling_back.add(op)
+            try:
+                for rewrite in (operator.decomposition, operator.fallback):
+                    result = self._rewritten(rewrite, args, kwargs)
+                    if result is not NotImplemented:
+                        return result
+            finally:
+                self._falling_back.remove(op)
+        raise unknown_operation(op.name())
 
     def _draw(self, op: Any, operator: Operator, args: Any, kwargs: Any) -> Any:
         """Random numbers count as given. Whether they reach an output is found out afterwards."""

@@ -11,13 +11,16 @@ from functools import partial
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from .moves import Cast, Exact, Moved, Selected, Uninitialised
 from .pointwise import Added, Approximated, Rounded, Scaled, Spaced
 from .products import ConvolutionGradient, Convolved, Product
 from .ranking import Picked, Ranked
 from .sums import (
+    Aligned,
     Averaged,
+    GridSampled,
     Interpolated,
     Multiplied,
     Reduced,
@@ -34,6 +37,11 @@ Rule = Callable[[], Step]
 
 def _function(ulps: float, **traits: Any) -> Rule:
     return partial(Approximated, ulps, **traits)
+
+
+def _flushed_gate(x: Tensor, y: Tensor) -> Tensor:
+    """The factor of x may be flushed to 0 from 2^-126, which in units of u is 2^-102."""
+    return x * 2.0**-102
 
 
 def _each(pattern: str, ranks: str = "123") -> str:
@@ -55,11 +63,11 @@ _TABLE: dict[str, Rule] = {
     "new_zeros new_ones new_full": Moved,
     "empty empty_like empty_strided empty_permuted new_empty new_empty_strided": Uninitialised,
     "neg abs copysign nan_to_num _conj_physical conj_physical": partial(Selected, pointwise=True),
-    "amax amin aminmax scatter_reduce index_reduce": Selected,
+    "amax amin aminmax scatter_reduce": Selected,
     "relu clamp clamp_min clamp_max hardtanh": Clamped,
     "maximum minimum fmax fmin": Extreme,
     "isnan isinf isposinf isneginf isin equal allclose _local_scalar_dense": Exact,
-    "any all logical_and logical_or logical_xor logical_not nonzero count_nonzero": Exact,
+    "any all logical_and logical_or logical_xor logical_not nonzero nonzero_static count_nonzero": Exact,
     "_unique _unique2 unique_dim unique_consecutive unique_dim_consecutive": Exact,
     # Jumps, which noise may tip
     "eq ne lt le gt ge": Compared,
@@ -84,7 +92,8 @@ _TABLE: dict[str, Rule] = {
     "exp2": _function(3, bends="smooth"),
     "sinh cosh": _function(4, via_exp=True),
     "sigmoid": _function(4, via_exp=True, bends="smooth"),
-    "silu softplus mish": _function(6, via_exp=True, bends="smooth"),
+    "softplus": _function(6, via_exp=True, bends="smooth"),
+    "silu mish": _function(6, via_exp=True, cancels=_flushed_gate, bends="smooth"),
     "elu celu": _function(6, via_exp=True, bends="corner"),
     "tanh": _function(5, bends="smooth"),
     "erf erfc": _function(16, via_exp=True, bends="smooth"),
@@ -119,7 +128,11 @@ _TABLE: dict[str, Rule] = {
         )
     ): Interpolated,
     "_fft_c2c _fft_r2c _fft_c2r": Transformed,
-    "linalg_solve_triangular linalg_cholesky_ex cholesky_solve linalg_inv_ex": Solved,
+    "grid_sampler_2d grid_sampler_3d grid_sampler_2d_backward grid_sampler_3d_backward": GridSampled,
+    "linalg_solve_triangular triangular_solve _linalg_solve_ex linalg_lu_solve": Solved,
+    "linalg_cholesky_ex cholesky_solve cholesky_inverse linalg_inv_ex": Solved,
+    "_linalg_det _linalg_slogdet": Solved,
+    "_ctc_loss _ctc_loss_backward": Aligned,
 }
 
 RULES = {name: rule for names, rule in _TABLE.items() for name in names.split()}
@@ -134,6 +147,8 @@ def rule_for(name: str, arguments: dict[str, Any]) -> Rule | None:
         return partial(Quantised, to) if is_code and to != source and not to.is_complex else Cast
     if name in ("index_put", "_index_put_impl", "put") and arguments["accumulate"]:
         return partial(Scattered, "source" if name == "put" else "values")
+    if name == "scatter_reduce" and arguments["reduce"] == "prod":
+        return None
     if name in ("max", "min") and "dim" not in arguments:
         return Selected
     if name == "pow" and isinstance(arguments["exponent"], (int, float)):

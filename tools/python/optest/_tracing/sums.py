@@ -119,7 +119,7 @@ class Reduced(Summed):
 
 
 def _greatest_partial_sum(terms: Tensor, total: Tensor) -> Tensor:
-    """Forwards, backwards, and in 2, 8 and 64 lanes. Sorted data has far larger ones than its sum."""
+    """Forwards, backwards, or in 2, 8 or 64 lanes. On sorted data it far exceeds the sum."""
     partial = terms.cumsum(1)
     low, high = partial.amin(1, keepdim=True), partial.amax(1, keepdim=True)
     peaks = [low, high, total - low, total - high]
@@ -229,6 +229,8 @@ class Scattered(Summed):
 class Averaged(Summed):
     """A linear map with weights of one sign: an average pool, or the gradient of a move."""
 
+    promotes = False
+
     def deviation(self, args: list[Any], result: Tensor) -> Tensor:
         x = args[0]
         sizes = self.call([finite(x).abs_(), *args[1:]])
@@ -240,7 +242,7 @@ class Averaged(Summed):
 
 
 class Interpolated(Summed):
-    """Its weights come from a float32 coordinate, which is off by about u times the axis's length."""
+    """Its weights come from a float32 coordinate, off by about u times the axis's length."""
 
     def deviation(self, args: list[Any], result: Tensor) -> Tensor:
         x = args[0]
@@ -262,11 +264,14 @@ class Transformed(Summed):
 
 
 class Solved(Step):
-    """A stable solver or factorisation: it gives the exact answer to a problem near the given one."""
+    """A stable solver or factorisation, which gives the exact answer to a nearby problem."""
 
     def study(self, args: list[Any], result: Any) -> None:
         self.makes_noise = True
-        self._deviation = self.tape.unit * 2 ** math.ceil(math.log2(args[0].shape[-1] + 1) / 2)
+        self._deviation = self.tape.unit * 2 ** math.ceil(math.log2(self.size(args) + 1) / 2)
+
+    def size(self, args: list[Any]) -> int:
+        return max(args[0].shape[-2:], default=1)
 
     def sample(self, args: list[Any], noise: Noise) -> Any:
         def nearby(x: Any) -> Any:
@@ -275,3 +280,29 @@ class Solved(Step):
 
         result = self.call([nearby(x) for x in args])
         return nearby(result) if isinstance(result, Tensor) else [nearby(y) for y in result]
+
+
+class Aligned(Solved):
+    """The CTC loss: a recurrence over time, in logarithms."""
+
+    def size(self, args: list[Any]) -> int:
+        return 4 * int(args[self.names.index("log_probs")].shape[0])
+
+
+class GridSampled(Solved):
+    """`grid_sample`. Its coordinates are off by about u of the image's size."""
+
+    def size(self, args: list[Any]) -> int:
+        return 16
+
+    def settle(self) -> bool:
+        """The nearest pixel jumps, and so does the gradient."""
+        return "backward" in self.name or self.argument(self.template, "interpolation_mode") == 1
+
+    def sample(self, args: list[Any], noise: Noise) -> Any:
+        args, slot = args.copy(), self.names.index("grid")
+        grid, deviation = args[slot], 2 * self.tape.unit
+        if noise.push is not None and self.settle():
+            grid = grid + noise.direction(grid) * (1 + grid.abs()) * (4 * deviation)
+        args[slot] = noise.spread(grid.clone(), 1.0, deviation)
+        return super().sample(args, noise)

@@ -107,6 +107,15 @@ def tie_arrays(tape: Tape) -> list[dict[str, Tensor]]:
     ]
 
 
+def is_candidate(indices: Tensor, ties: dict[str, Tensor]) -> Tensor:
+    # Sorted by index and then by place, the first entry at or after `first` decides.
+    count = len(ties["candidates"])
+    entries = (ties["candidates"] * count + torch.arange(count)).sort()[0]
+    wanted = indices * count + ties["first"]
+    found = entries[torch.searchsorted(entries, wanted.contiguous()).clamp_max(count - 1)]
+    return (found >= wanted) & (found <= indices * count + ties["last"])
+
+
 def _store(labelled: Copy, view: View, labels: Tensor) -> None:
     base = torch.empty_strided(view.shape, view.stride, dtype=torch.int64)
     labelled.values[view.buffer] = base.copy_(labels)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -21,17 +22,16 @@ class Margin:
 
     def __init__(self, exact: Tensor):
         self.exact = exact.float()
-        self._squares = torch.zeros_like(self.exact)
+        self._errors = torch.zeros_like(self.exact)  # magnitudes, as squares would underflow
         self.samples = 0
 
     def observe(self, x: Tensor) -> None:
         if x.shape == self.exact.shape:
-            error = (x - self.exact).float().nan_to_num_(0, 0, 0)
-            self._squares.addcmul_(error, error)
+            self._errors += (x - self.exact).float().abs_().nan_to_num_(0, 0)
             self.samples += 1
 
     def deviation(self) -> Tensor:
-        return (self._squares / max(self.samples, 1)).sqrt_().nan_to_num_(0, 1e30)
+        return (self._errors * (math.sqrt(math.pi / 2) / max(self.samples, 1))).clamp_max_(1e30)
 
 
 def can_tip(view: View) -> bool:
@@ -129,7 +129,7 @@ class Reinterpreted(Tipped):
 
 
 class Compared(Step):
-    """A comparison. It may go either way where the gap between its operands is within their noise."""
+    """A comparison, which may go either way where its operands differ by less than their noise."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -20,8 +20,9 @@ from .noise import LEAST_COPIES, NATURAL_COPIES, PUSHED_COPIES, Noise
 from .pointwise import USUAL_SIZE
 from .recorder import Interceptor, Recorder
 from .replay import Copy, Diverged, Plan, is_noisy_guard
+from .sums import share_repeated
 from .tape import SIXTEEN_BITS, Tape, View
-from .ties import tie_arrays
+from .ties import is_candidate, tie_arrays
 
 # The copies are doubles themselves, so they can't hold noise much finer than this.
 _FLOAT64_ROUNDOFF = 2.0**-50
@@ -55,9 +56,9 @@ def trace(
         samples_of(plain, exact, view.buffer, tape)
         for plain, exact, view in zip(call.plain, call.take_exact(), tape.outputs)
     ]
-    _sample(call, tape, samples)
-
     floats = [x for x in tree_leaves(args) if isinstance(x, Tensor) and x.is_floating_point()]
+    _sample(call, tape, samples, any(map(_has_repeats, floats)))
+
     size, given_nan = _size_of(floats)
     outputs = [each.output(size, given_nan) for each in samples]
     if any(_may_hold_indices(output, view) for output, view in zip(outputs, tape.outputs)):
@@ -75,7 +76,7 @@ def trace(
     return Trace(outputs, notes, tape.called, operations, tape.work)
 
 
-def _sample(call: Call, tape: Tape, samples: list[Samples]) -> None:
+def _sample(call: Call, tape: Tape, samples: list[Samples], repeats: bool) -> None:
     plan = Plan(tape)
     steps = [step for step, _ in plan.steps]
     if not any(view.buffer.noisy for view in tape.outputs) and not any(map(is_noisy_guard, steps)):
@@ -84,9 +85,9 @@ def _sample(call: Call, tape: Tape, samples: list[Samples]) -> None:
     def add_copy(number: int, pushes: bool) -> None:
         try:
             try:
-                values = plan.run(Noise(number, pushes))
+                values = plan.run(Noise(number, pushes, repeats))
             except Diverged:
-                values = call.rerun(tape, Noise(number, pushes))
+                values = call.rerun(tape, Noise(number, pushes, repeats))
         except (IndexError, RuntimeError, ValueError, OverflowError, AssertionError):
             return  # noise has tipped an index out of range, or the like: no right kernel does that
         if [x.shape for x in values] == [each.exact.shape for each in samples]:
@@ -101,6 +102,11 @@ def _sample(call: Call, tape: Tape, samples: list[Samples]) -> None:
     if samples and samples[0].count < 2:
         for each in samples:
             each.give_up()
+
+
+def _has_repeats(x: Tensor) -> bool:
+    corner = x.detach()[(slice(16),) * x.dim()].float()
+    return any(share_repeated(corner, dim).mean() > 0.25 for dim in range(x.dim()) if x.numel())
 
 
 def _size_of(floats: list[Tensor]) -> tuple[float, bool]:
@@ -130,6 +136,8 @@ def _allow_ties(output: Output, ties: dict[str, Tensor]) -> None:
     for name in ("low", "high"):
         arrays[name] = torch.where(is_index, arrays["exact"], arrays[name])
     unjudged = arrays.pop("unjudged", torch.zeros_like(is_index)).masked_fill(is_index, 0)
+    # The plain run never fails. Where it chose another index, so may a kernel.
+    unjudged = unjudged.masked_fill(is_index & ~is_candidate(output.plain.long(), ties), 1)
     if unjudged.any():
         arrays["unjudged"] = unjudged.long()
 
@@ -218,9 +226,8 @@ class Call:
             )
 
         # What the reference leaves uninitialised may differ without being random.
-        if any(name.startswith(("empty", "new_empty")) for name in recorder.tape.called):
-            if recorder.first_draw is None:
-                return False
+        if recorder.first_draw is None and any("empty" in name for name in recorder.tape.called):
+            return False
         return any(
             not torch.equal(octets(first), octets(again))
             for _ in range(2)
@@ -308,5 +315,5 @@ def _check_accounted_for(value: Value, exact: Tensor) -> None:
     if not torch.allclose(seen.double(), expected.to(seen.dtype).double(), 0.01, 1e-30, True):
         raise CannotTrace(
             "the reference's result was written by code that is not PyTorch's",
-            "Write the reference with PyTorch operators, and not with Triton, NumPy or an extension.",
+            "Write the reference with PyTorch operators, not with Triton, NumPy or an extension.",
         )
