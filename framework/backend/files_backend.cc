@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include <map>
+
 #include "optest/backend/exchange_folder.h"
 #include "optest/io/tensor_file.h"
 #include "optest/op/stored_names.h"
@@ -21,6 +23,7 @@ KernelRun FilesBackend::run(const Request& request) {
   const Signature& signature = request.call.signature;
   const Operator& op = *signature.op;
   KernelRun outcome{.wrote_output_itself = false};
+  std::map<size_t, Tensor> loaded;
   for (const size_t i : signature.present_outputs()) {
     const auto failed = [&](std::string message) {
       outcome.status = KernelRun::Status::kFailed;
@@ -48,8 +51,10 @@ KernelRun FilesBackend::run(const Request& request) {
       throw Error("{}: holds {}, but the {} is {}", path->string(), stored.spec().text(),
                   output_phrase(op, i), spec.text());
     }
-    request.output_at(i).assign(stored);
+    loaded[i] = stored;
   }
+  // Only now: a written argument is one of the inputs that the stamp was compared with.
+  for (const auto& [i, stored] : loaded) request.output_at(i).assign(stored);
   return outcome;
 }
 
