@@ -1,8 +1,7 @@
 #include "optest/backend/files_backend.h"
 
-#include <utility>
-
 #include <map>
+#include <utility>
 
 #include "optest/backend/exchange_folder.h"
 #include "optest/io/tensor_file.h"

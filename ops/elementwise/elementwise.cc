@@ -247,6 +247,7 @@ bool add(const Description& description) {
           },
       .may_run_in_place = true,
       .probes = [shared](Probes& probes) { add_probes(*shared, probes); },
+      .traits = {.elementwise = true},
   };
   if (description.baseline) {
     op.baseline = [shared](const Call& call, const Tensor& output) {

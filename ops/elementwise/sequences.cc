@@ -49,6 +49,7 @@ const bool kFull = register_operator({
                       launch.tiling);
         },
     .probes = probe_full,
+    .traits = {.elementwise = true},
 });
 
 TensorSpec infer_arange(const Signature& signature) {
@@ -148,6 +149,7 @@ const bool kArange = register_operator({
     .rule = [](const Signature&) { return Rule::exact(); },
     .kernel = arange_kernel,
     .probes = probe_arange,
+    .traits = {.elementwise = true},
 });
 
 }  // namespace

@@ -94,6 +94,7 @@ bool add_reduction(const Reduction& reduction) {
           },
       .work = one_operation_per_input,
       .probes = [shared](Probes& probes) { probe_lines(probes, shared->probing); },
+      .traits = {.reduces = true},
   };
   for (const AttributeSpec& spec : reduction.more_attributes) op.attributes.push_back(spec);
   if (reduction.baseline) {
@@ -129,6 +130,7 @@ bool add_line_map(const LineMap& map) {
       .work = one_operation_per_input,
       .may_run_in_place = true,
       .probes = [shared](Probes& probes) { probe_lines(probes, shared->probing); },
+      .traits = {.reduces = true},
   });
 }
 
