@@ -82,3 +82,14 @@ def test_the_walk_through_reaches_its_verdicts(cli):
     assert set(blocks(page, "text")[0].splitlines()) - {"..."} <= set(run.out.splitlines())
     write("kernels.py", mended)
     assert cli(*arguments).totals == (8, 0, 0)
+
+
+def test_no_header_becomes_public_by_being_included():
+    section = (ROOT / "docs/architecture.md").read_text().partition("| Public headers |")[2]
+    rows = re.findall(r"^\| `([\w/]+)` \| (.*) \|$", section, re.MULTILINE)
+    public = {f"{folder}/{name}" for folder, row in rows for name in re.findall(r"`(\w+\.h)`", row)}
+    assert "op/operator.h" in public
+    for header in public:
+        path = ROOT / header if header.startswith("ops/") else ROOT / "framework" / header
+        included = set(re.findall(r'#include "optest/(.+)"', path.read_text()))
+        assert included <= public, header
