@@ -59,6 +59,7 @@ KernelRun NpuBackend::run(const Request& request) {
   } catch (const npu::Fault& fault) {
     outcome.status = KernelRun::Status::kFailed;
     outcome.message = fault.what();
+    outcome.error_type = npu::kFaultNames[fault.kind()];
   } catch (const std::logic_error& bug) {
     outcome.status = KernelRun::Status::kFailed;
     outcome.message = fmt::format("the kernel threw: {}", bug.what());

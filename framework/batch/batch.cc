@@ -67,6 +67,7 @@ int run_batch(Batch batch) {
   const auto listing = batch.quiet ? Console::Listing::kAllButPasses : Console::Listing::kAll;
   Console console(suite.cases.size(), batch.conclude ? Console::Listing::kNone : listing);
   if (batch.resume && path) console.note(resume_from(*path, suite, report));
+  report.mutable_run()->set_fail_on(batch.fail_on);
   const std::unique_ptr<Journal> journal = start_journal(path, report, console);
   const CoreSharing alone = batch.shard ? CoreSharing::kAcrossProcesses : CoreSharing::kOneByOne;
   run_suite({suite, backend, observed, batch.replay, console,

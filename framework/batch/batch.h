@@ -36,6 +36,7 @@ struct Batch {
   bool quiet = false;
   std::optional<BatchTiming> timing;
   GateLimits limits;
+  pb::Severity fail_on = pb::SEVERITY_UNSPECIFIED;  // the least that fails the run
   ReplayCommand replay;
   SkipRule skip_rule;        // may be unset
   BatchConclusion conclude;  // if set, results are not listed as they finish

@@ -55,7 +55,7 @@ void Console::finished(const pb::CaseResult& result) {
   if (status == pb::PASSED && listing_ != Listing::kAll) return;
   if (status != pb::INVALID && listing_ == Listing::kNone) return;
   // The result may come from a file that anyone wrote.
-  std::string text = printable(result_text(result));
+  std::string text = printable(result_text(result, /*with_advice=*/false));
   if (status == pb::INVALID) {
     error(text);
     return;

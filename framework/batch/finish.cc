@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include "optest/base/quoting.h"
+#include "optest/report/advice.h"
 #include "optest/report/report_file.h"
+#include "optest/report/result_text.h"
 
 namespace optest {
 
@@ -19,8 +22,10 @@ bool complain_if_unpaired(const pb::Report& report, Console& console) {
   return unpaired;
 }
 
-int finish(const pb::Report& report, const std::optional<std::string>& path, Console& console,
+int finish(pb::Report& report, const std::optional<std::string>& path, Console& console,
            const GateLimits& limits, Journal* journal) {
+  withhold_advice_from_wrong_kernels(report);
+  for (const std::string& advice : advice_paragraphs(report)) console.print(printable(advice));
   Totals totals = Totals::of(report);
   if (totals.passed + totals.failed + totals.errors == 0) {
     console.error(report.cases().empty() && report.run().has_shard()
@@ -43,6 +48,11 @@ int finish(const pb::Report& report, const std::optional<std::string>& path, Con
     console.print(result.text());
     slower = result.count(GateChange::Kind::kRegression) > 0;
     if (complain_if_unpaired(report, console)) ++totals.errors;
+  }
+  if (totals.tolerated > 0) {
+    console.print(fmt::format("{} of the failures {} less severe than --fail-on {}",
+                              totals.tolerated, totals.tolerated == 1 ? "is" : "are",
+                              severity_word(report.run().fail_on())));
   }
   console.summary(totals);
   return slower ? 1 : totals.exit_code();

@@ -11,9 +11,10 @@
 
 namespace optest {
 
-// Writes the report if there is a path, prints the last line, and returns the exit code. A run
-// with --against is gated here, and its journal goes once a complete report has taken its place.
-int finish(const pb::Report& report, const std::optional<std::string>& path, Console& console,
+// Writes the report if there is a path, prints any advice and the last line, and returns the exit
+// code. A run with --against is gated here, and its journal goes once a complete report has taken
+// its place.
+int finish(pb::Report& report, const std::optional<std::string>& path, Console& console,
            const GateLimits& limits = {}, Journal* journal = nullptr);
 
 // True, with an error printed, if --against could time none of the cases that passed.

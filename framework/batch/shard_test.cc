@@ -49,6 +49,7 @@ pb::Report run_part(Suite suite, const std::optional<ShardPlace>& place, uint64_
 std::string without_clock(pb::Report report) {
   report.mutable_run()->clear_started_unix_seconds();
   report.mutable_run()->clear_wall_seconds();
+  for (pb::CaseResult& result : *report.mutable_cases()) result.clear_wall_seconds();
   report.mutable_run()->mutable_machine()->clear_threads();
   return report.DebugString();
 }

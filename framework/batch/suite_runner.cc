@@ -48,13 +48,21 @@ class Scheduler {
       if (run_.sharing == CoreSharing::kAcrossProcesses) turn.emplace();
       parallel_for(std::max<int64_t>(static_cast<int64_t>(count), 1), [&](int64_t i) {
         throw_if_interrupted();
-        accept(first + i, run_case(cases_[first + i], run_.backend, run_.options), first + count);
+        accept(first + i, run_timed(cases_[first + i]), first + count);
       });
     }
   }
 
  private:
   size_t next() const { return report_.cases_size(); }
+
+  pb::CaseResult run_timed(const Case& test) const {
+    const auto start = std::chrono::steady_clock::now();
+    pb::CaseResult result = run_case(test, run_.backend, run_.options);
+    const std::chrono::duration<float> elapsed = std::chrono::steady_clock::now() - start;
+    result.set_wall_seconds(elapsed.count());
+    return result;
+  }
 
   bool skip(size_t position) {
     const std::string reason = run_.skip_rule ? run_.skip_rule(cases_[position], report_) : "";

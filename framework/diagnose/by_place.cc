@@ -3,55 +3,90 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <optional>
 
 #include "optest/diagnose/detectors.h"
+#include "optest/op/operator.h"
 
 namespace optest {
 namespace {
 
-// One axis of the output, or all of it in row-major order.
+// One way to give each element a coordinate: an axis, the rows, or row-major order.
 struct Track {
   std::string name;
-  int64_t extent;
-  Dims hits;  // the coordinates at which something is wrong, ascending
-  double per_coordinate;
+  int64_t extent = 0;
+  int64_t stride = 0;
+  bool counts_rows = false;
+
+  // The coordinates at which something is wrong.
+  int64_t first = INT64_MAX;
+  int64_t last = 0;
+  Dims hits;          // ascending; left empty on a very long track
+  int64_t wrong = 0;  // elements
 };
 
-Track track_of(const Survey& survey, std::string name, int64_t extent, int64_t stride) {
-  std::vector<bool> hit(extent);
-  for (const int64_t at : survey.wrong) hit[at / stride % extent] = true;
-  Track track{std::move(name),
-              extent,
-              {},
-              static_cast<double>(survey.size()) / static_cast<double>(extent)};
-  for (int64_t i = 0; i < extent; ++i) {
+// Takes every element as wrong whose mark is at least `least`.
+void find_hits(const Survey& survey, Mark least, Track& track) {
+  const std::vector<Mark>& marks = survey.grading.marks;
+  std::vector<bool> hit(track.extent <= kMostSurveyed ? track.extent : 0);
+  for (int64_t at = 0; at < std::ssize(marks); ++at) {
+    if (marks[at] < least) continue;
+    const int64_t coordinate = at / track.stride % track.extent;
+    track.first = std::min(track.first, coordinate);
+    track.last = std::max(track.last, coordinate);
+    ++track.wrong;
+    if (!hit.empty()) hit[coordinate] = true;
+  }
+  for (int64_t i = 0; i < std::ssize(hit); ++i) {
     if (hit[i]) track.hits.push_back(i);
   }
-  return track;
+}
+
+std::vector<Track> tracks_of(const Survey& survey) {
+  const Dims& shape = survey.shape;
+  const Dims strides = dense_strides(shape);
+  const int64_t size = survey.output.size();
+  // Each output of a reduction stands for a row of its input.
+  const bool reduced =
+      survey.call.signature.op->traits.reduces && size < survey.call.inputs[0].size();
+  std::vector<Track> tracks;
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    const bool rows =
+        reduced ? shape[axis] == size : strides[axis] > 1 && shape[axis] * shape.back() == size;
+    tracks.push_back({fmt::format("on axis {}", axis), shape[axis], strides[axis], rows});
+  }
+  if (shape.size() > 2 && !reduced) {
+    tracks.push_back({"among the rows", size / shape.back(), shape.back(), true});
+  }
+  if (shape.size() > 1) tracks.push_back({"in row-major order", size, 1, reduced});
+  return tracks;
 }
 
 // Whether the errors fill a region of that many coordinates, and are too many to lie there by
 // chance.
 bool fills(const Survey& survey, const Track& track, int64_t coordinates) {
-  const auto wrong = static_cast<double>(survey.wrong.size());
+  const auto wrong = static_cast<double>(track.wrong);
   const double share = static_cast<double>(coordinates) / static_cast<double>(track.extent);
-  return wrong >= 0.6 * static_cast<double>(coordinates) * track.per_coordinate &&
+  return wrong >= 0.6 * share * static_cast<double>(survey.output.size()) &&
          wrong * std::log(share) < std::log(1e-4);
 }
 
-std::optional<Finding> at_the_end(const Survey& survey, const Track& track) {
-  const int64_t first = track.hits.front();
+MaybeFinding at_the_end(const Survey& survey, const Track& track) {
+  const int64_t first = track.first;
   if (first == 0 || !fills(survey, track, track.extent - first)) return {};
   const std::string evidence = fmt::format("the wrong outputs are those from {} to {} {}", first,
                                            track.extent - 1, track.name);
+  // The greatest power of two that divides it.
   const auto tile =
       static_cast<int64_t>(uint64_t{1} << std::countr_zero(static_cast<uint64_t>(first)));
   if (first == 255 || first == 65535 || (first >= 8192 && (first == tile || first == 255 * tile))) {
-    return Finding{
-        Symptom::kSize,
-        fmt::format("only past {} elements, where a count or an index may overflow", first),
-        evidence};
+    return Finding{Symptom::kSize,
+                   fmt::format("only past {} {}, where a count or an index may overflow", first,
+                               track.counts_rows ? "rows" : "elements"),
+                   evidence};
+  }
+  // One output can't tell a last tile of rows from rows that no core was given.
+  if (track.counts_rows) {
+    return Finding{Symptom::kFromRow, fmt::format("only from row {} on", first), evidence};
   }
   if (track.extent - first <= tile) {
     return Finding{Symptom::kLastTile, "only in the last tile",
@@ -65,19 +100,19 @@ std::optional<Finding> at_the_end(const Survey& survey, const Track& track) {
                  "only in the last tile, or in what is left when the work is shared out", evidence};
 }
 
-std::optional<Finding> in_one_block(const Survey& survey, const Track& track) {
-  const int64_t length = track.hits.back() - track.hits.front() + 1;
-  const bool inside = track.hits.back() + 1 < track.extent;
-  if (length < 2 || survey.wrong.size() < 8 || 2 * length > track.extent || !inside ||
+MaybeFinding in_one_block(const Survey& survey, const Track& track) {
+  const int64_t length = track.last - track.first + 1;
+  const bool inside = track.last + 1 < track.extent;
+  if (length < 2 || track.wrong < 8 || 2 * length > track.extent || !inside ||
       !fills(survey, track, length)) {
     return {};
   }
   return Finding{Symptom::kOneCore, "only in one block, as on one core or in one tile",
-                 fmt::format("the wrong outputs are those from {} to {} of {} {}",
-                             track.hits.front(), track.hits.back(), track.extent, track.name)};
+                 fmt::format("the wrong outputs are those from {} to {} of {} {}", track.first,
+                             track.last, track.extent, track.name)};
 }
 
-std::optional<Finding> periodic(const Survey& survey, const Track& track) {
+MaybeFinding periodic(const Survey& survey, const Track& track) {
   for (auto tile = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(track.extent)));
        tile >= 1; tile /= 2) {
     Dims tiles;
@@ -90,8 +125,8 @@ std::optional<Finding> periodic(const Survey& survey, const Track& track) {
         !fills(survey, track, std::ssize(tiles) * tile)) {
       continue;
     }
-    // Such a period in row-major order is only a column.
-    if (track.extent == survey.size() && survey.shape.size() > 1 &&
+    // In row-major order, a period of one row just means that some columns are wrong.
+    if (track.extent == survey.output.size() && survey.shape.size() > 1 &&
         period * tile == survey.shape.back()) {
       return {};
     }
@@ -112,18 +147,21 @@ std::optional<Finding> periodic(const Survey& survey, const Track& track) {
 
 }  // namespace
 
-Findings find_by_place(const Survey& survey) {
+MaybeFinding find_by_place(const Survey& survey) {
   if (survey.wrong.empty()) return {};
-  std::vector<Track> tracks;
-  const Dims strides = dense_strides(survey.shape);
-  for (size_t axis = survey.shape.size(); axis-- > 0;) {
-    tracks.push_back(
-        track_of(survey, fmt::format("on axis {}", axis), survey.shape[axis], strides[axis]));
+  // A bug in one place gives some near misses too, so they are first taken with the gross ones.
+  std::vector<Mark> thresholds = {mark_of(survey.grading.severity)};
+  if (survey.grading.severity == Severity::kWrong &&
+      std::ranges::count(survey.grading.marks, Mark::kImprecise) > 0) {
+    thresholds.insert(thresholds.begin(), Mark::kImprecise);
   }
-  if (tracks.size() > 1) tracks.push_back(track_of(survey, "in row-major order", survey.size(), 1));
-  for (const auto detect : {at_the_end, in_one_block, periodic}) {
-    for (const Track& track : tracks) {
-      if (const std::optional<Finding> finding = detect(survey, track)) return {*finding};
+  for (const Mark least : thresholds) {
+    std::vector<Track> tracks = tracks_of(survey);
+    for (Track& track : tracks) find_hits(survey, least, track);
+    for (const auto detect : {at_the_end, in_one_block, periodic}) {
+      for (const Track& track : tracks) {
+        if (MaybeFinding finding = detect(survey, track)) return finding;
+      }
     }
   }
   return {};

@@ -2,9 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
-#include <optional>
 #include <set>
+#include <span>
 
 #include "optest/diagnose/detectors.h"
 #include "optest/op/operator.h"
@@ -13,172 +12,92 @@
 namespace optest {
 namespace {
 
-using MaybeFinding = std::optional<Finding>;
-constexpr size_t kSample = 512;
-
-// The wrong outputs that are finite on both sides, if those are nearly all, and if they expect
-// enough different values for a rule that fits them to mean something.
-std::vector<int64_t> varied_sample(const Survey& survey) {
-  std::vector<int64_t> sample = survey.some_wrong(kSample);
-  const size_t all = sample.size();
-  std::erase_if(sample,
-                [&](int64_t at) { return !std::isfinite(survey.got[at] - survey.expected[at]); });
-  std::set<double> distinct;
-  for (const int64_t at : sample) distinct.insert(survey.expected[at]);
-  if (distinct.size() < 5 || 10 * sample.size() < 9 * all) sample.clear();
-  return sample;
-}
-
-bool nearly_all(const std::vector<int64_t>& sample, const std::function<bool(int64_t)>& holds) {
-  return !sample.empty() && 10 * std::ranges::count_if(sample, holds) >= 9 * std::ssize(sample);
-}
-
 double median(std::vector<double> values) {
   const auto middle = values.begin() + std::ssize(values) / 2;
   std::ranges::nth_element(values, middle);
   return *middle;
 }
 
-MaybeFinding zero_sign(const Survey& survey) {
-  const auto both_zero = [&](int64_t at) {
-    return survey.got[at] == 0 && survey.expected[at] == 0;
-  };
-  if (survey.wrong.empty() || !std::ranges::all_of(survey.wrong, both_zero)) return {};
-  return Finding{
-      Symptom::kZero, "the sign of zero is lost",
-      fmt::format("all {} wrong outputs are zeros, with -0 and +0 confused", survey.wrong.size())};
+// The greatest number of a type, or the sum at which a 16-bit accumulator stops counting ones.
+bool is_known_ceiling(double magnitude) {
+  return magnitude == 256 || magnitude == 2048 ||
+         std::ranges::any_of(known_types(), [&](DType dtype) {
+           const double greatest = greatest_of(dtype);
+           return greatest > 16 &&
+                  (magnitude == greatest || (is_signed(dtype) && magnitude == greatest + 1));
+         });
 }
 
-MaybeFinding float_rounding(const Survey& survey) {
-  if (!is_float(survey.dtype)) return {};
-  for (const auto& [mode, words] :
-       {std::pair(Rounding::kNearestAway, "ties are rounded away from zero, not to even"),
-        {Rounding::kTruncate, "rounded toward zero (truncated), not to nearest"},
-        {Rounding::kFloor, "rounded down, not to nearest"},
-        {Rounding::kCeil, "rounded up, not to nearest"}}) {
-    int64_t telling = 0;
-    int64_t agree = 0;
-    int64_t others_off = 0;
-    const int64_t step = survey.size() / 100'000 + 1;
-    for (int64_t at = 0; at < survey.size(); at += step) {
-      if (survey.marks[at] == Survey::Mark::kUnjudged || !std::isfinite(survey.expected[at])) {
-        continue;
-      }
-      const double rounded = round_to(survey.dtype, survey.expected[at], mode);
-      const bool tells = rounded != round_to(survey.dtype, survey.expected[at]);
-      telling += tells ? 1 : 0;
-      if (survey.got[at] == rounded) {
-        agree += tells ? 1 : 0;
-      } else {
-        others_off += tells ? 0 : 1;
-      }
-    }
-    if (agree >= 12 && 10 * agree >= 9 * telling && 10 * others_off <= telling) {
-      return Finding{Symptom::kRounding, words,
-                     fmt::format("so are {} of the {} outputs for which it makes a difference",
-                                 agree, telling)};
+MaybeFinding saturation(const Survey& survey) {
+  if (survey.wrong.empty() || survey.dtype == DType::kBool) return {};
+  const Traits& traits = survey.call.signature.op->traits;
+  const bool floats = is_float(survey.dtype);
+  double ceiling = 0;
+  for (int64_t at = 0; at < survey.size(); ++at) {
+    if (survey.is_judged(at) && std::isfinite(survey.got[at])) {
+      ceiling = std::max(ceiling, std::abs(survey.got[at]));
     }
   }
-  return {};
+  // An integer result should wrap, so there the right one may have any size and sign.
+  const bool should_wrap = !floats && ceiling >= greatest_of(survey.dtype);
+  std::set<double> distinct;
+  for (const int64_t at : survey.wrong) {
+    const double got = survey.got[at];
+    const double expected = survey.expected[at];
+    // A signed integer's least value is one further from zero than its greatest.
+    const bool at_ceiling =
+        std::abs(got) == ceiling || (!floats && got == ceiling - 1 && is_known_ceiling(got));
+    const bool beyond = std::abs(expected) > std::abs(got) && (got < 0) == (expected < 0);
+    if (!at_ceiling || !(beyond || should_wrap)) return {};
+    if (std::isfinite(expected) && distinct.size() < 5) distinct.insert(expected);
+  }
+  const bool telling = distinct.size() == 5 || (!distinct.empty() && is_known_ceiling(ceiling));
+  if (ceiling == 0 || !telling || traits.moves_data) return {};
+  return Finding{Symptom::kSaturation,
+                 fmt::format("the results saturate at {:.7g}", survey.got[survey.wrong.front()]),
+                 fmt::format("all {} wrong outputs have that magnitude, and none has a greater one",
+                             survey.wrong.size())};
 }
 
-// Of a quotient, a cast or round, whose results are whole numbers.
-MaybeFinding whole_rounding(const Survey& survey) {
-  if (survey.wrong.size() < 4 || !survey.call.signature.op->traits.elementwise ||
-      survey.dtype == DType::kBool || survey.wrong_share() > 0.9) {
+// The error stays as large as for a result near 1 while the result shrinks toward zero.
+MaybeFinding absolute_error(const Survey& survey) {
+  std::vector<int64_t> sample = survey.varied_sample();
+  if (survey.grading.severity != Severity::kImprecise || sample.size() < 8 ||
+      !survey.call.signature.op->traits.elementwise) {
     return {};
   }
-  const auto all = [&](const std::function<bool(double, double)>& holds) {
-    return std::ranges::all_of(survey.wrong, [&](int64_t at) {
-      const double y = survey.got[at];
-      const double r = survey.expected[at];
-      return r == std::floor(r) && std::abs(y - r) == 1 && holds(y, r);
-    });
-  };
-  // A 0 in place of every 1 has many other causes.
-  if (is_float(survey.dtype) && all([](double y, double) { return y == 0; })) return {};
-  const char* direction = nullptr;
-  if (all([](double y, double r) { return y < r; })) direction = "down";
-  if (all([](double y, double r) { return y > r; })) direction = "up";
-  if (all([](double y, double r) { return std::abs(y) > std::abs(r); })) {
-    direction = "away from zero";
-  }
-  if (all([](double y, double r) { return std::abs(y) < std::abs(r); })) direction = "toward zero";
-  if (direction == nullptr) return {};
-  return Finding{Symptom::kRounding, fmt::format("rounded {} where it should not be", direction),
-                 fmt::format("all {} wrong outputs are off by 1 that way", survey.wrong.size())};
-}
-
-MaybeFinding displaced(const Survey& survey) {
-  const std::vector<int64_t> sample = varied_sample(survey);
-  if (sample.empty()) return {};
-  const auto comes_from = [&](const std::function<int64_t(int64_t)>& source) {
-    return nearly_all(sample, [&](int64_t at) {
-      const int64_t from = source(at);
-      return from >= 0 && from < survey.size() &&
-             survey.resembles(survey.got[at], survey.expected[from]) &&
-             !survey.resembles(survey.got[at], survey.expected[at]);
-    });
-  };
-  if (const size_t rank = survey.shape.size(); rank >= 2) {
-    const int64_t columns = survey.shape[rank - 1];
-    const int64_t rows = survey.shape[rank - 2];
-    for (const auto& sizes : {std::pair(rows, columns), {columns, rows}}) {
-      const auto [m, n] = sizes;
-      if (comes_from(
-              [m, n](int64_t at) { return at - at % (m * n) + at % m * n + at % (m * n) / m; })) {
-        return Finding{Symptom::kTransposed, "the data is transposed",
-                       "the wrong outputs hold the right values with the last two axes exchanged"};
-      }
+  const auto size_at = [&](int64_t at) { return std::abs(survey.expected[at]); };
+  const auto error_at = [&](int64_t at) { return std::abs(survey.got[at] - survey.expected[at]); };
+  const double greatest = error_at(std::ranges::max(survey.wrong, {}, error_at));
+  const double ulp_of_one = ulp_at(1, format_of(coarser_type(survey.call.signature)));
+  if (greatest > 8 * ulp_of_one || size_at(std::ranges::max(survey.wrong, {}, size_at)) > 0.5)
+    return {};
+  std::ranges::sort(sample, {}, size_at);
+  const auto relative_error = [&](size_t first, size_t count) {
+    std::vector<double> errors;
+    for (const int64_t at : std::span(sample).subspan(first, count)) {
+      errors.push_back(error_at(at) / std::max(size_at(at), 1e-300));
     }
-  }
-  Dims shifts = dense_strides(survey.shape);
-  for (int64_t shift = 1; shift < survey.size(); shift += shift < 64 ? 1 : shift) {
-    shifts.push_back(shift);
-  }
-  for (const int64_t distance : shifts) {
-    for (const int64_t shift : {distance, -distance}) {
-      if (!comes_from([&](int64_t at) { return (at + shift + survey.size()) % survey.size(); })) {
-        continue;
-      }
-      return Finding{
-          Symptom::kDisplaced, fmt::format("the data is displaced by {} elements", distance),
-          fmt::format("each wrong output holds what belongs {} {} it, in row-major order", distance,
-                      shift > 0 ? "after" : "before")};
-    }
-  }
-  return {};
-}
-
-// Where an operator only moves data, wrong values that are all there show a wrong index.
-MaybeFinding misplaced(const Survey& survey) {
-  const std::vector<int64_t> sample = varied_sample(survey);
-  if (sample.empty() || !survey.call.signature.op->traits.moves_data) return {};
-  std::vector<double> present;
-  for (size_t i = 0; i < survey.call.inputs.size(); ++i) {
-    if (!survey.call.signature.op->parameter(i).dtypes.empty()) continue;
-    for (const double x : survey.call.inputs[i].to_doubles()) {
-      if (!std::isnan(x)) present.push_back(x);
-    }
-  }
-  std::ranges::sort(present);
-  std::set<double> distinct;
-  for (const int64_t at : sample) distinct.insert(survey.got[at]);
-  const auto elsewhere = [&](int64_t at) {
-    return std::ranges::binary_search(present, survey.got[at]) &&
-           std::abs(survey.got[at] - survey.expected[at]) > std::abs(survey.expected[at]) / 64;
+    return median(errors);
   };
-  if (distinct.size() < 5 || !nearly_all(sample, elsewhere)) return {};
-  return Finding{Symptom::kDisplaced, "the data is displaced: an index is wrong",
-                 "the wrong outputs are other elements of the input"};
+  const size_t quarter = sample.size() / 4;
+  const double of_smallest = relative_error(0, quarter);
+  const double of_largest = relative_error(sample.size() - quarter, quarter);
+  if (of_smallest < 8 * of_largest && of_smallest < 0.5) return {};
+  return Finding{
+      Symptom::kAbsoluteError,
+      "only the absolute error is small, as when 1 + f(x) or log(1 + x) cancels",
+      fmt::format(
+          "no error exceeds {:.2g}, but the smallest results are off by {:.2g} of their size",
+          greatest, of_smallest)};
 }
 
 MaybeFinding scaled_or_shifted(const Survey& survey) {
-  const std::vector<int64_t> sample = varied_sample(survey);
+  const std::vector<int64_t> sample = survey.varied_sample();
   // Errors of a few ULP would fit any factor that is near 1.
   const auto is_slight = [&](int64_t at) {
     return is_float(survey.dtype) && std::abs(survey.got[at] - survey.expected[at]) <
-                                         (size_of(survey.dtype) == 2 ? 2 : 16) *
+                                         (is_low_precision(survey.dtype) ? 2 : 16) *
                                              ulp_at(survey.got[at], format_of(survey.dtype));
   };
   if (sample.empty() || (nearly_all(sample, is_slight) && survey.wrong_share() < 0.5)) return {};
@@ -196,13 +115,19 @@ MaybeFinding scaled_or_shifted(const Survey& survey) {
       const double rounding =
           is_float(survey.dtype) ? ulp_at(survey.got[at], format_of(survey.dtype)) / 2 : 0;
       return std::abs(survey.got[at] - (scale * survey.expected[at] + shift)) <=
-             std::abs(survey.got[at] - survey.expected[at]) / 500 + rounding;
+             std::abs(survey.got[at] - survey.expected[at]) / 50 + rounding;
     });
   };
   const std::string evidence = fmt::format("it explains the {} wrong outputs", survey.wrong.size());
   if (factor != 0 && std::abs(factor - 1) > 1e-7 && explains(factor, 0)) {
-    return Finding{Symptom::kFactor, fmt::format("off by a constant factor of {:.7g}", factor),
-                   evidence};
+    // A constant that was rounded to 16 bits, such as 1 / K, gives a factor this near to 1.
+    const double of_rounding = std::max(
+        0x1p-11, power_of_two(-format_of(coarser_type(survey.call.signature)).fraction_bits));
+    return Finding{
+        .symptom = Symptom::kFactor,
+        .summary = fmt::format("off by a constant factor of {:.7g}", factor),
+        .evidence = evidence,
+        .proves_wrong = std::abs(factor - 1) > of_rounding && !survey.may_share_an_intermediate()};
   }
   if (explains(1, offset)) {
     return Finding{Symptom::kOffset, fmt::format("off by a constant {:+.6g}", offset), evidence};
@@ -211,7 +136,7 @@ MaybeFinding scaled_or_shifted(const Survey& survey) {
 }
 
 MaybeFinding constant(const Survey& survey) {
-  if (varied_sample(survey).empty()) return {};
+  if (survey.varied_sample().empty()) return {};
   const double value = survey.got[survey.wrong.front()];
   if (!std::ranges::all_of(survey.wrong, [&](int64_t at) { return survey.got[at] == value; })) {
     return {};
@@ -223,7 +148,7 @@ MaybeFinding constant(const Survey& survey) {
 }
 
 MaybeFinding precision(const Survey& survey) {
-  if (varied_sample(survey).empty() || survey.wrong_share() < 0.002) return {};
+  if (survey.varied_sample().empty() || survey.wrong_share() < 0.002) return {};
   // A sum that cancels keeps the error of its terms, so it is measured against the typical result.
   double typical = 0;
   if (!survey.call.signature.op->traits.elementwise) {
@@ -234,7 +159,7 @@ MaybeFinding precision(const Survey& survey) {
     typical = median(magnitudes);
   }
   std::vector<double> errors;
-  for (const int64_t at : varied_sample(survey)) {
+  for (const int64_t at : survey.varied_sample()) {
     errors.push_back(std::abs(survey.got[at] - survey.expected[at]) /
                      std::max({std::abs(survey.expected[at]), typical, 1e-300}));
   }
@@ -245,11 +170,7 @@ MaybeFinding precision(const Survey& survey) {
   const int least = is_float(survey.dtype) ? std::min(7, full - 3) : 10;
   if (bits < least || large > 64 * errors[errors.size() / 2]) return {};
   std::string summary = fmt::format("about {} bits of precision", bits);
-  if (!is_float(survey.dtype)) {
-    summary += ", as if the integers passed through a float";
-  } else if (full <= 16) {
-    summary += typical > 0 ? ", as if sums or intermediates were kept in 16 bits" : "";
-  } else if (bits <= 12) {
+  if (full > 16 && bits <= 12) {
     summary += bits >= 10 ? ", as float16 or TF32 would give"
                           : ", as bfloat16 or a float16 accumulator would give";
   }
@@ -262,10 +183,9 @@ MaybeFinding precision(const Survey& survey) {
 
 }  // namespace
 
-Findings find_by_value(const Survey& survey) {
-  for (const auto detect : {zero_sign, float_rounding, whole_rounding, displaced, misplaced,
-                            constant, scaled_or_shifted, precision}) {
-    if (const MaybeFinding finding = detect(survey)) return {*finding};
+MaybeFinding find_by_value(const Survey& survey) {
+  for (const auto detect : {saturation, constant, scaled_or_shifted, absolute_error, precision}) {
+    if (MaybeFinding finding = detect(survey)) return finding;
   }
   return {};
 }

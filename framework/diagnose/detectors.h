@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "optest/diagnose/finding.h"
 #include "optest/diagnose/survey.h"
 
@@ -7,14 +9,23 @@
 
 namespace optest {
 
+using MaybeFinding = std::optional<Finding>;
+
 // Which inputs the wrong outputs of an elementwise operator have.
-Findings find_by_input(const Survey& survey);
+MaybeFinding find_by_input(const Survey& survey);
 // Where the wrong outputs lie.
-Findings find_by_place(const Survey& survey);
-// How the wrong outputs relate to the right ones.
-Findings find_by_value(const Survey& survey);
-// Rules under which the output would be right. `seen` has what the others found.
-Findings find_device_rules(const Survey& survey, const Tensor& output, const Contract& contract,
-                           const Findings& seen);
+MaybeFinding find_by_place(const Survey& survey);
+// The sign of zero, or a direction of rounding.
+MaybeFinding find_rounding(const Survey& survey);
+// Another call for which the output is right: other attributes, or an input with a term left out.
+MaybeFinding find_other_call(const Survey& survey);
+// Right values in wrong places.
+MaybeFinding find_displacement(const Survey& survey);
+// How the wrong values relate to the right ones.
+MaybeFinding find_by_value(const Survey& survey);
+// A device rule under which the whole output is right. `seen` has what the others found.
+MaybeFinding find_device_rule(const Survey& survey, const Findings& seen);
+// The contract line that declares `clause` for this operator and type alone.
+std::string device_line(const Signature& signature, std::string_view clause);
 
 }  // namespace optest

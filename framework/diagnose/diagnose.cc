@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <new>
 
 #include "optest/diagnose/detectors.h"
 #include "optest/judge/distribution.h"
@@ -12,61 +13,167 @@
 namespace optest {
 namespace {
 
-// A survey holds up to 25 bytes for each output.
-constexpr int64_t kMostSurveyed = int64_t{1} << 24;
-
-bool all_wrong_are_poison(const Survey& survey, const Tensor& output, std::byte poison) {
-  std::vector<std::byte> element(size_of(output.dtype()));
-  return !survey.wrong.empty() && std::ranges::all_of(survey.some_wrong(4096), [&](int64_t at) {
-    output.read_bytes(at, 1, element.data());
-    return std::ranges::count(element, poison) == std::ssize(element);
-  });
+const Check* failed_check(const Verdict& verdict, Check::Kind kind) {
+  const auto found = std::ranges::find_if(
+      verdict.checks, [&](const Check& check) { return !check.passed && check.kind == kind; });
+  return found == verdict.checks.end() ? nullptr : &*found;
 }
 
-bool has_non_finite(const Call& call) {
-  return !call.signature.op->traits.moves_data &&
-         std::ranges::any_of(call.inputs, [](const Tensor& input) {
-           return input.present() && is_float(input.dtype()) && input.size() <= kMostSurveyed &&
-                  !std::ranges::all_of(input.to_doubles(),
-                                       [](double x) { return std::isfinite(x); });
-         });
+Finding failed_statistics(const Check& check) {
+  return {Symptom::kStatistics, "the numbers fail the test of " + check.metric, check.source};
+}
+
+MaybeFinding find_never_written(const Survey& survey, std::optional<std::byte> poison) {
+  // An integer's poison is a number that a kernel may well compute.
+  if (!poison || survey.wrong.size() < (is_float(survey.dtype) ? 1U : 4U)) return {};
+  std::vector<std::byte> element(size_of(survey.dtype));
+  const bool untouched = std::ranges::all_of(survey.some_wrong(4096), [&](int64_t at) {
+    survey.output.read_bytes(survey.first + at, 1, element.data());
+    return std::ranges::count(element, *poison) == std::ssize(element);
+  });
+  if (!untouched) return {};
+  return Finding{Symptom::kNeverWritten,
+                 "never written, or computed from memory that is not the input's",
+                 fmt::format("all {} wrong outputs hold the poison's bits", survey.wrong.size())};
+}
+
+// The operator's own checks, such as a mutation of its formula that gives this output.
+MaybeFinding find_own_cause(const Survey& survey) {
+  const Operator& op = *survey.call.signature.op;
+  if (!op.explain || survey.grading.severity == Severity::kConvention) return {};
+  const std::vector<Explanation> explanations = op.explain(survey.call, survey.output);
+  if (explanations.empty()) return {};
+  const auto& [cause, summary, evidence] = explanations.front();
+  const Symptom symptom = symptom_named(cause).value_or(Symptom::kFormula);
+  const bool another_formula = symptom == Symptom::kFormula || symptom == Symptom::kLostTerm ||
+                               symptom == Symptom::kIgnoredAttribute;
+  return Finding{.symptom = symptom,
+                 .summary = summary,
+                 .evidence = evidence,
+                 .proves_wrong = another_formula};
+}
+
+// Each of these accounts for the values wholly, so the first is enough.
+MaybeFinding explain_values(const Survey& survey) {
+  for (const auto detect :
+       {find_rounding, find_own_cause, find_other_call, find_displacement, find_by_value}) {
+    if (MaybeFinding finding = detect(survey)) return finding;
+  }
+  return {};
+}
+
+MaybeFinding locate_errors(const Survey& survey) {
+  if (MaybeFinding finding = find_by_input(survey)) return finding;
+  // Special values are planted in particular places, so there a place says nothing of its own.
+  const SpecialInputs& specials = survey.grading.specials;
+  if ((specials.nan || specials.infinity) && !survey.call.signature.op->traits.moves_data)
+    return {};
+  return find_by_place(survey);
+}
+
+// Nearly every number differs from the specified stream's, by far more than rounding.
+bool is_another_stream(const Survey& survey) {
+  const std::vector<int64_t> sample = survey.some_wrong(512);
+  const auto far = [&](int64_t at) {
+    return std::abs(survey.got[at] - survey.expected[at]) > 0.25;
+  };
+  return survey.grading.severity == Severity::kWrong && survey.wrong_share() > 0.9 &&
+         (sample.size() < 32 || 4 * std::ranges::count_if(sample, far) > std::ssize(sample));
+}
+
+// For a random operator that is held to the specified stream. True if this settles it.
+bool diagnose_stream(const Survey& survey, const Law& law, Diagnosis& diagnosis) {
+  const Verdict verdict = judge_distribution(law, survey.output);
+  if (const Check* check = failed_check(verdict, Check::Kind::kDistribution)) {
+    diagnosis.severity = Severity::kWrong;
+    diagnosis.findings = {failed_statistics(*check)};
+    return true;
+  }
+  if (!verdict.passed() || !is_another_stream(survey)) return false;
+  if (const MaybeFinding finding = find_displacement(survey)) return false;
+  if (const MaybeFinding finding = find_by_value(survey)) return false;
+  diagnosis.severity = Severity::kConvention;
+  diagnosis.findings = {
+      {Symptom::kOtherStream,
+       "the numbers have the right distribution, but are not those of the specified stream",
+       "they pass every statistical test",
+       device_line(survey.call.signature, R"(random: "distribution")")}};
+  return true;
+}
+
+void find_causes(const Survey& survey, const Verdict& verdict, const DiagnosisOptions& options,
+                 Diagnosis& diagnosis) {
+  const std::optional<Law>& law = survey.call.signature.op->law;
+  if (law && diagnose_stream(survey, *law, diagnosis)) return;
+  Findings& findings = diagnosis.findings;
+  const auto add = [&](const MaybeFinding& finding) {
+    if (finding) add_findings(findings, {*finding});
+  };
+  MaybeFinding of_values = find_never_written(survey, options.poison);
+  if (!of_values) of_values = explain_values(survey);
+  if (of_values && of_values->proves_wrong) diagnosis.severity = Severity::kWrong;
+  if (!options.find_causes) return;
+  add(of_values);
+
+  const MaybeFinding where = locate_errors(survey);
+  // Slight errors in regular integers, such as a count, fall into a regular pattern by themselves.
+  const bool regular = has_symptom(findings, Symptom::kPrecision) && !is_float(survey.dtype);
+  if (where && !(regular && where->symptom == Symptom::kOneCore)) add(where);
+  if (const Check* bias = failed_check(verdict, Check::Kind::kBias); bias && findings.empty()) {
+    add(Finding{Symptom::kRounding,
+                bias->value < 0 ? "the errors lean toward zero" : "the errors lean away from zero",
+                bias->source});
+  }
+  if (diagnosis.severity != Severity::kWrong) add(find_device_rule(survey, findings));
+  if (!survey.is_whole()) {
+    diagnosis.note = fmt::format("values were examined in elements {} to {} alone", survey.first,
+                                 survey.first + survey.size() - 1);
+  }
+}
+
+void diagnose_elements(const Call& call, const Tensor& output, const Contract& contract,
+                       const Verdict& verdict, const DiagnosisOptions& options,
+                       Diagnosis& diagnosis) {
+  const Comparer comparer(call, output, contract, options.golden);
+  const Grading grading = grade(comparer, call, output, contract);
+  diagnosis.worst = grading.worst;
+  diagnosis.severity = grading.severity;
+  // Every element is within its limit, and a test of the whole has failed, such as that of bias.
+  if (grading.count == 0) {
+    diagnosis.severity = is_float(output.dtype()) ? Severity::kImprecise : Severity::kWrong;
+  }
+  // A cause may change these two severities, so it is looked for even if nobody wants to read it.
+  const bool may_change = diagnosis.severity == Severity::kImprecise || call.signature.op->law;
+  // Causes speak of the reference, from which a golden may differ.
+  if ((!options.find_causes && !may_change) || options.golden.present()) return;
+  if (grading.marks.empty()) {
+    diagnosis.note = fmt::format("no cause is looked for in over {} elements", kMostMarks);
+    return;
+  }
+  find_causes(Survey(comparer, call, output, contract, grading), verdict, options, diagnosis);
 }
 
 }  // namespace
 
-Findings diagnose(const Call& call, const Tensor& output, const Contract& contract,
-                  std::optional<std::byte> poison) {
-  if (output.size() > kMostSurveyed) return {};
-  if (const std::optional<Law>& law = call.signature.op->law) {
-    for (const Check& check : judge_distribution(*law, output).checks) {
-      if (check.passed || (check.metric == "range" && !contract.random_by_distribution)) continue;
-      return {{Symptom::kStatistics, "the numbers fail the test of " + check.metric, check.source}};
-    }
-    if (contract.random_by_distribution) return {};
-  }
-  const Survey survey(call, output, contract);
-  Findings findings = find_by_input(survey);
-  // In sorted or planted data, a place is also a kind of input, and the input says more.
-  if (findings.empty() && !has_non_finite(call)) findings = find_by_place(survey);
-  // An integer's poison is a number that a kernel may well compute.
-  const bool telling_poison = poison && (is_float(output.dtype()) || survey.wrong.size() > 3);
-  if (telling_poison && all_wrong_are_poison(survey, output, *poison)) {
-    add_findings(
-        findings,
-        {{Symptom::kNeverWritten, "never written, or computed from memory that is not the input's",
-          fmt::format("all {} wrong outputs hold the poison's bits", survey.wrong.size())}});
+Diagnosis diagnose(const Call& call, const Tensor& output, const Contract& whole_contract,
+                   const Verdict& verdict, const DiagnosisOptions& options) {
+  const Operator& op = *call.signature.op;
+  const Contract contract = whole_contract.for_call(op.name, call.signature.data_type());
+  Diagnosis diagnosis{.severity = Severity::kWrong};
+  if (op.law && contract.random_by_distribution) {
+    const auto failed = std::ranges::find(verdict.checks, false, &Check::passed);
+    if (failed != verdict.checks.end()) diagnosis.findings = {failed_statistics(*failed)};
   } else {
-    add_findings(findings, find_by_value(survey));
+    try {
+      diagnose_elements(call, output, contract, verdict, options, diagnosis);
+    } catch (const std::bad_alloc&) {
+      diagnosis.note = "memory ran out while the failure was examined";
+    } catch (const Error& error) {
+      diagnosis.note = fmt::format("the failure could not be examined: {}", error.what());
+    }
   }
-  // Slight errors in regular data, such as a count, fall into a regular pattern by themselves.
-  if (has_symptom(findings, Symptom::kPrecision) && !is_float(output.dtype())) {
-    std::erase_if(findings, [](const Finding& one) { return one.symptom == Symptom::kOneCore; });
-  }
-  Findings rules = find_device_rules(survey, output, contract, findings);
-  // A rule's own words are the more exact, where it has any.
-  if (!rules.empty() && !rules.front().summary.empty()) std::swap(rules, findings);
-  add_findings(findings, rules);
-  return findings;
+  if (!options.find_causes) diagnosis.findings.clear();
+  return diagnosis;
 }
 
 }  // namespace optest

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <functional>
 
+#include "optest/judge/judge.h"
 #include "optest/tensor/rounding.h"
 #include "optest/testing/testing.h"
 
@@ -22,11 +23,10 @@ std::string cause_of(const std::string& fields, const Spoil& spoil) {
   const std::vector<double> x = call.inputs[0].to_doubles();
   std::vector<double> wrong(right.size());
   for (int64_t at = 0; at < std::ssize(right); ++at) wrong[at] = spoil(at, x[at], right);
-  const Findings findings =
-      diagnose(call, Tensor::from(call.output().dtype, call.output().shape, wrong), {});
-  return findings.empty()
-             ? ""
-             : std::string(kSymptomNames[findings[0].symptom]) + ": " + findings[0].summary;
+  const Tensor output = Tensor::from(call.output().dtype, call.output().shape, wrong);
+  const Findings findings = diagnose(call, output, {}, judge(call, output, {})).findings;
+  return findings.empty() ? ""
+                          : std::string(name_of(findings[0].symptom)) + ": " + findings[0].summary;
 }
 
 const std::string kExp = R"(op: "exp" shape: "41x173")";

@@ -1,68 +1,77 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
-#include "optest/base/names.h"
+// Internal: the causes of a failure. docs/check.md describes each, and finding.cc ranks them.
 
 namespace optest {
 
-// What a failure looks like. Where several apply, the earlier says more about the bug.
-// docs/check.md describes each.
 enum class Symptom : uint8_t {
-  kStrayWrite,
-  kInputChanged,
-  kCallOrder,
-  kInPlace,
-  kStrided,
-  kMisaligned,
-  kBroadcast,
-  kEmpty,
-  kLastTile,
-  kUnrepeatable,
-  kOldOutput,
-  kOneCore,
-  kTileEdge,
-  kOtherStream,
-  kStatistics,
-  kNan,
-  kInfinity,
-  kSubnormal,
-  kZero,
-  kTies,
-  kRounding,
-  kSize,
-  kNeverWritten,
-  kTransposed,
-  kDisplaced,
+  kAbsoluteError,
   kAttribute,
-  kInterval,
-  kFactor,
-  kOffset,
-  kPrecision,
-  kData,
+  kBroadcast,
+  kCallOrder,
   kConstant,
   kCrash,
+  kData,
+  kDeadData,
+  kDisplaced,
+  kEmpty,
+  kFactor,
+  kFormula,
+  kFromRow,
+  kIgnoredAttribute,
+  kInPlace,
+  kInfinity,
+  kInputChanged,
+  kInterval,
+  kLastTile,
+  kLostTerm,
+  kMisaligned,
+  kNan,
+  kNeverWritten,
+  kOffset,
+  kOldOutput,
+  kOneCore,
+  kOtherStream,
+  kPrecision,
+  kRounding,
+  kSaturation,
+  kSize,
+  kStatistics,
+  kStrayWrite,
+  kStrided,
+  kSubnormal,
+  kTies,
+  kTileEdge,
+  kTransposed,
+  kUnrepeatable,
+  kZero,
 };
-inline constexpr Names<Symptom, 33> kSymptomNames{
-    "cause",
-    {"stray_write", "input_changed", "call_order", "in_place",     "strided",       "misaligned",
-     "broadcast",   "empty",         "last_tile",  "unrepeatable", "old_output",    "one_core",
-     "tile_edge",   "other_stream",  "statistics", "nan",          "infinity",      "subnormal",
-     "zero",        "ties",          "rounding",   "size",         "never_written", "transposed",
-     "displaced",   "attribute",     "interval",   "factor",       "offset",        "precision",
-     "data",        "constant",      "crash"}};
+
+std::string_view name_of(Symptom symptom);  // as reports spell it
+std::optional<Symptom> symptom_named(std::string_view name);
+// Whether `a` says more about a bug than `b`.
+bool outranks(Symptom a, Symptom b);
+// One bug shows as different symptoms in different cases. Those share a family.
+Symptom family_of(Symptom symptom);
 
 struct Finding {
   Symptom symptom;
   std::string summary;
   std::string evidence;
-  std::string remedy;  // the contract line that would declare it, for a device rule
+  std::string remedy;          // the contract line that would declare it, for a device rule
+  bool by_experiment = false;  // found by running variations of the case
+  // No rounding has this effect, so the failure is `wrong` however small its errors are.
+  bool proves_wrong = false;
 };
 using Findings = std::vector<Finding>;
 
-// Adds those whose symptom is new, and keeps the list in the order of the symptoms.
+// Keeps one finding for each symptom, drops those that another accounts for, and ranks the rest.
 void add_findings(Findings& findings, const Findings& more);
 bool has_symptom(const Findings& findings, Symptom symptom);
 

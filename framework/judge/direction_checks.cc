@@ -59,10 +59,13 @@ Check check_bias(const Reference& reference, const Tensor& golden, const Tensor&
   const bool enough = seen.size() >= kLeastDistinctForBias &&
                       (!limit.rounds_twice || by_result.size() >= kLeastResults);
   const double bias = overall.value();
-  return {"bias", bias, kBiasThreshold,
+  return {"bias",
+          bias,
+          kBiasThreshold,
           fmt::format("the mean error in ULP over {} distinct values leans {} zero", seen.size(),
                       bias < 0 ? "toward" : "away from"),
-          !enough || std::abs(bias) <= kBiasThreshold};
+          !enough || std::abs(bias) <= kBiasThreshold,
+          Check::Kind::kBias};
 }
 
 Check check_diff4(const Reference& reference, const Tensor& golden, const Tensor& output,

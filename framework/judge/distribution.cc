@@ -216,6 +216,7 @@ Verdict judge_distribution(const Law& law, const Tensor& output) {
                                        repeat.second),
         repeat.first < 0},
        check_neighbours(cells_of(law, samples))});
+  for (Check& check : std::span(verdict.checks).subspan(1)) check.kind = Check::Kind::kDistribution;
   return verdict;
 }
 

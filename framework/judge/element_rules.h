@@ -22,4 +22,8 @@ double allowance(const Limit& limit, double expected, double slack);
 
 Fit fit_of(const Limit& limit, double got, const Alternative& candidate);
 
+// The limit with half an ULP more, if the golden was itself rounded to the output's type. Throws
+// Error if the golden has the wrong shape or type.
+Limit allow_for_golden(Limit limit, const Tensor& golden, const Tensor& output);
+
 }  // namespace optest

@@ -6,6 +6,7 @@
 #include "optest/judge/baseline_checks.h"
 #include "optest/judge/direction_checks.h"
 #include "optest/judge/distribution.h"
+#include "optest/judge/element_rules.h"
 #include "optest/judge/tally.h"
 #include "optest/op/operator.h"
 
@@ -25,23 +26,6 @@ Tally tally_parts(const Reference& reference, const Tensor& output, const Tensor
   return total;
 }
 
-// A golden that was rounded to the output's type is itself up to half an ULP off.
-Limit allow_for_golden(Limit limit, const Tensor& golden, const Tensor& output) {
-  if (!golden.present()) return limit;
-  const bool usable = is_float(output.dtype())
-                          ? golden.dtype() == output.dtype() || golden.dtype() == DType::kFloat64
-                          : !is_float(golden.dtype());
-  if (golden.shape() != output.shape() || !usable) {
-    throw Error("the expected output is {}, but the operator gives {}{}", golden.spec().text(),
-                output.spec().text(), is_float(output.dtype()) ? " (float64 would also do)" : "");
-  }
-  if (golden.dtype() != DType::kFloat64 && limit.ulps > 0 && !limit.correctly_rounded) {
-    limit.ulps += 0.5;
-    limit.source += " + 0.5 ULP for a rounded golden";
-  }
-  return limit;
-}
-
 // Whether the bias is worth a second pass, which counts each distinct value once. Repeats of an
 // exact result, as in padding, water the plain mean down, and leave the sum of the errors alone.
 bool may_be_biased(const Tally& tally) {
@@ -58,6 +42,22 @@ Check check_static(const StaticThreshold& threshold, const Metrics& metrics) {
 }
 
 }  // namespace
+
+Limit allow_for_golden(Limit limit, const Tensor& golden, const Tensor& output) {
+  if (!golden.present()) return limit;
+  const bool usable = is_float(output.dtype())
+                          ? golden.dtype() == output.dtype() || golden.dtype() == DType::kFloat64
+                          : !is_float(golden.dtype());
+  if (golden.shape() != output.shape() || !usable) {
+    throw Error("the expected output is {}, but the operator gives {}{}", golden.spec().text(),
+                output.spec().text(), is_float(output.dtype()) ? " (float64 would also do)" : "");
+  }
+  if (golden.dtype() != DType::kFloat64 && limit.ulps > 0 && !limit.correctly_rounded) {
+    limit.ulps += 0.5;
+    limit.source += " + 0.5 ULP for a rounded golden";
+  }
+  return limit;
+}
 
 Verdict judge(const Reference& reference, const Tensor& output, const Limit& given_limit,
               const JudgeOptions& options) {
@@ -80,9 +80,10 @@ Verdict judge(const Reference& reference, const Tensor& output, const Limit& giv
                       tally.counts.wrong == 0});
     if (limit.check_bias) {
       const double bias = verdict.metrics.bias;
-      checks.push_back(may_be_biased(tally) && tally.counts.wrong == 0
-                           ? check_bias(reference, options.golden, output, limit)
-                           : Check{"bias", bias, kBiasThreshold, "16-bit results", true});
+      checks.push_back(
+          may_be_biased(tally) && tally.counts.wrong == 0
+              ? check_bias(reference, options.golden, output, limit)
+              : Check{"bias", bias, kBiasThreshold, "16-bit results", true, Check::Kind::kBias});
     }
   }
   if (by_baseline) {

@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "optest/base/text.h"
+#include "optest/judge/element_text.h"
 
 namespace optest {
 namespace {
@@ -22,16 +22,6 @@ std::string count_line(const Verdict& verdict) {
   return line;
 }
 
-std::string worst_line(const Element& worst) {
-  std::string line = fmt::format("worst [{}]: got {}, expected {}", list_text(worst.index),
-                                 worst.got_text, worst.expected_text);
-  const double error = std::abs(worst.got - worst.expected);
-  if (std::isfinite(error) && error > worst.limit && worst.limit > 0) {
-    line += fmt::format("; off by {:.3g}, limit {:.3g}", error, worst.limit);
-  }
-  return line;
-}
-
 }  // namespace
 
 bool Verdict::passed() const { return std::ranges::all_of(checks, &Check::passed); }
@@ -40,7 +30,7 @@ std::string Verdict::explanation() const {
   if (passed()) return "";
   std::vector<std::string> lines;
   if (counts.wrong > 0) lines.push_back(count_line(*this));
-  if (worst) lines.push_back(worst_line(*worst));
+  if (worst) lines.push_back(worst_text(*worst));
   for (const Check& check : checks) {
     if (check.passed) continue;
     lines.push_back(check.metric == "limit_used"

@@ -65,6 +65,7 @@ pb::Run whole_run(const std::vector<ShardReport>& shards) {
     whole.set_started_unix_seconds(
         std::min(whole.started_unix_seconds(), run.started_unix_seconds()));
     whole.set_wall_seconds(std::max(whole.wall_seconds(), run.wall_seconds()));
+    whole.set_fail_on(std::min(whole.fail_on(), run.fail_on()));
     if (!whole.has_peaks() && run.has_peaks()) *whole.mutable_peaks() = run.peaks();
     processors.insert(run.machine().processor());
   }

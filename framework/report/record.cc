@@ -55,6 +55,7 @@ void record_verdict(const Verdict& verdict, pb::Accuracy& accuracy) {
     worst.set_limit(element->limit);
     worst.set_got_text(element->got_text);
     worst.set_expected_text(element->expected_text);
+    worst.set_operands(printable(element->operands));
   }
   accuracy.set_judged(verdict.counts.judged);
   accuracy.set_wrong(verdict.counts.wrong);

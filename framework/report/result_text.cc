@@ -2,23 +2,36 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <vector>
 
 #include "optest/base/text.h"
+#include "optest/tensor/rounding.h"
 
 namespace optest {
 namespace {
 
-std::string accuracy_text(const pb::Accuracy& accuracy) {
+std::string accuracy_text(const pb::Accuracy& accuracy, std::string_view dtype) {
   const pb::Metrics& metrics = accuracy.metrics();
   if (accuracy.judged() == 0) return "no elements";
   if (metrics.diff3_2() == 0) return "exact";
-  // Beside a root, a right result can be any number of ULP off, so the share comes first.
-  if (is_judged_by_limits(accuracy)) {
-    return fmt::format("{:.0f}% of limit, max {:.3g} ULP", 100 * metrics.limit_used(),
-                       metrics.max_ulp());
+  if (!is_judged_by_limits(accuracy)) {
+    return fmt::format("DIFF1 {:.2g}, DIFF2 {:.2g}", metrics.diff1(), metrics.diff2());
   }
-  return fmt::format("DIFF1 {:.2g}, DIFF2 {:.2g}", metrics.diff1(), metrics.diff2());
+  const std::string share = is_limited_by_rounding(accuracy, dtype)
+                                ? "within rounding"
+                                : fmt::format("{:.0f}% of limit", 100 * metrics.limit_used());
+  // Where a sum cancels to nearly zero, a right result is any number of ULP off.
+  constexpr double kMostTellingUlps = 16;
+  return metrics.max_ulp() <= kMostTellingUlps
+             ? fmt::format("{}, max {:.3g} ULP", share, metrics.max_ulp())
+             : fmt::format("{}, relative RMS error {:.2g}", share, metrics.diff2());
+}
+
+std::string accuracy_and_remarks(const pb::Accuracy& accuracy, std::string_view dtype) {
+  std::vector<std::string> parts = remarks_on(accuracy);
+  parts.insert(parts.begin(), accuracy_text(accuracy, dtype));
+  return join(parts, "; ");
 }
 
 std::string timing_text(const pb::CaseResult& result) {
@@ -43,9 +56,12 @@ std::string timing_text(const pb::CaseResult& result) {
 
 std::string pass_text(const pb::CaseResult& result) {
   std::vector<std::string> parts;
-  const pb::Accuracy& accuracy = result.accuracy();
-  if (result.has_accuracy()) parts.push_back(accuracy_text(accuracy));
-  for (std::string& remark : remarks_on(accuracy)) parts.push_back(std::move(remark));
+  for (const pb::OutputResult& output : result.outputs()) {
+    parts.push_back(fmt::format("{}: {}", output.name(),
+                                accuracy_and_remarks(output.accuracy(), output.dtype())));
+  }
+  if (parts.empty() && result.has_accuracy())
+    parts.push_back(accuracy_and_remarks(result.accuracy(), result.dtype()));
   if (const pb::Modelled& modelled = result.modelled(); modelled.cycles() > 0) {
     const bool io = modelled.bottleneck() == "io";
     parts.push_back(
@@ -56,18 +72,52 @@ std::string pass_text(const pb::CaseResult& result) {
   if (!result.message().empty()) {
     parts.push_back(first_line(result.message()));
   }
+  parts.insert(parts.end(), result.notes().begin(), result.notes().end());
   return join(parts, "; ");
 }
 
-std::string diagnosis_text(const pb::CaseResult& result) {
-  std::string text;
-  for (const pb::Finding& finding : result.diagnosis()) text += indented(finding_text(finding));
+std::string failure_text(const pb::CaseResult& result, bool with_advice) {
+  const std::string label = failure_label(result.severity(), result.output());
+  std::string text = label.empty() ? "FAIL " + result.name()
+                                   : fmt::format("FAIL {:<44}  {}", result.name(), label);
+  text += indented(result.message());
+  for (const pb::Finding& finding : result.diagnosis()) {
+ text += indented(with_advice ? finding_text(finding) : cause_text(finding.summary(), finding.evidence()));}
+  if (!result.diagnosis_note().empty()) text += indented("note: " + result.diagnosis_note());
+  for (const std::string& note : result.notes()) text += indented("note: " + note);
+  if (!result.replay().empty()) text += indented("replay: " + result.replay());
   return text;
 }
 
 }  // namespace
 
 std::string status_word(pb::Status status) { return lowercase(pb::Status_Name(status)); }
+
+std::string severity_word(pb::Severity severity) {
+  return severity == pb::SEVERITY_UNSPECIFIED ? "" : lowercase(pb::Severity_Name(severity));
+}
+
+std::string verdict_word(const pb::OutputResult& output) {
+  if (output.passed()) return "passed";
+  return output.severity() == pb::SEVERITY_UNSPECIFIED ? "failed"
+                                                       : severity_word(output.severity());
+}
+
+std::string failure_label(pb::Severity severity, const std::string& output) {
+  std::vector<std::string> parts = {severity_word(severity)};
+  if (!output.empty()) parts.push_back(fmt::format("in the output `{}`", output));
+  std::erase(parts, "");
+  return join(parts, ", ");
+}
+
+bool is_limited_by_rounding(const pb::Accuracy& accuracy, std::string_view dtype) {
+  const pb::Metrics& metrics = accuracy.metrics();
+  if (metrics.max_ulp() <= 0.5 && metrics.limit_used() > 1.5 * metrics.max_ulp()) return true;
+  const auto* format = std::ranges::find(kNumberFormats, dtype, &NumberFormat::name);
+  if (format == kNumberFormats.end() || format->kind != NumberKind::kFloat) return false;
+  const double ulps = accuracy.worst().limit() / ulp_at(accuracy.worst().expected(), *format);
+  return ulps >= 0.5 && ulps < 0.75;
+}
 
 bool is_judged_by_limits(const pb::Accuracy& accuracy) {
   return accuracy.thresholds().empty() || accuracy.thresholds(0).metric() == "limit_used";
@@ -98,22 +148,27 @@ std::vector<std::string> remarks_on(const pb::Accuracy& accuracy) {
   return remarks;
 }
 
-std::string finding_text(const pb::Finding& finding) {
-  return fmt::format("cause: {} ({}){}", finding.summary(), finding.evidence(),
-                     finding.remedy().empty()
-                         ? ""
-                         : "\nif the device means it, a contract can say so: " + finding.remedy());
+std::string cause_text(const std::string& summary, const std::string& evidence) {
+  return fmt::format("cause: {} ({})", summary, evidence);
 }
 
-std::string result_text(const pb::CaseResult& result) {
+std::string remedy_text(const std::string& contract_line) {
+  return "if the device means it, a contract can say so: " + contract_line;
+}
+
+std::string finding_text(const pb::Finding& finding) {
+  const std::string cause = cause_text(finding.summary(), finding.evidence());
+  return finding.remedy().empty() ? cause : cause + "\n" + remedy_text(finding.remedy());
+}
+
+std::string result_text(const pb::CaseResult& result, bool with_advice) {
   switch (result.status()) {
     case pb::PASSED:
       return fmt::format("PASS {:<44}  {}", result.name(), pass_text(result));
     case pb::SKIPPED:
       return fmt::format("SKIP {:<44}  {}", result.name(), first_line(result.message()));
     case pb::FAILED:
-      return "FAIL " + result.name() + indented(result.message()) + diagnosis_text(result) +
-             (result.replay().empty() ? "" : indented("replay: " + result.replay()));
+      return failure_text(result, with_advice);
     default:
       return fmt::format("{}{}{}: {}", result.source(), result.source().empty() ? "" : ": ",
                          result.name(), result.message());

@@ -9,6 +9,10 @@ Totals Totals::of(const pb::Report& report) {
   for (const pb::CaseResult& result : report.cases()) {
     totals.passed += result.status() == pb::PASSED ? 1 : 0;
     totals.failed += result.status() == pb::FAILED ? 1 : 0;
+    // A failure that has no severity is from an older release, and may be of any.
+    const bool lesser =
+        result.severity() != pb::SEVERITY_UNSPECIFIED && result.severity() < report.run().fail_on();
+    totals.tolerated += result.status() == pb::FAILED && lesser ? 1 : 0;
     totals.skipped += result.status() == pb::SKIPPED ? 1 : 0;
     totals.errors += result.status() == pb::INVALID ? 1 : 0;
   }
@@ -20,8 +24,8 @@ std::string Totals::text() const {
 }
 
 int Totals::exit_code() const {
-  if (failed > 0) return 1;
-  return errors > 0 || passed == 0 ? 2 : 0;
+  if (failed > tolerated) return 1;
+  return errors > 0 || passed + tolerated == 0 ? 2 : 0;
 }
 
 }  // namespace optest

@@ -2,9 +2,6 @@
 
 #include <algorithm>
 
-#include "optest/diagnose/diagnose.h"
-#include "optest/report/record.h"
-#include "optest/runner/findings.h"
 #include "optest/runner/staged_call.h"
 #include "optest/suite/guarded.h"
 #include "optest/suite/inputs.h"
@@ -51,16 +48,17 @@ std::string JudgedOutput::named(const std::string& text) const {
 }
 
 const JudgedOutput& worst_of(const std::vector<JudgedOutput>& outputs) {
-  const auto failed = [](const JudgedOutput& output) { return !output.verdict.passed(); };
-  const auto first = std::ranges::find_if(outputs, failed);
-  if (first == outputs.end()) {
+  const auto severity = [](const JudgedOutput& output) { return output.diagnosis.severity; };
+  const auto first = std::ranges::max_element(outputs, {}, severity);
+  if (severity(*first) == Severity::kNone) {
     return *std::ranges::max_element(
         outputs, {}, [](const JudgedOutput& output) { return output.verdict.metrics.limit_used; });
   }
   // Codes may be wrong only because their scale is.
   const Operator& op = *first->call.signature.op;
   for (const JudgedOutput& other : outputs) {
-    if (!op.outputs.empty() && op.outputs[first->index()].given == other.index() && failed(other)) {
+    if (!op.outputs.empty() && op.outputs[first->index()].given == other.index() &&
+        severity(other) == severity(*first)) {
       return other;
     }
   }
@@ -86,20 +84,24 @@ std::vector<JudgedOutput> CaseJudge::judge_outputs(const std::vector<Tensor>& ou
     if (i >= outputs.size() || !outputs[i].present()) continue;
     Call view = call_.for_output(i);
     view.results = outputs;
-    Verdict verdict = verdict_on(view, outputs[i]);
-    judged.push_back({std::move(view), outputs[i], std::move(verdict)});
+    judged.push_back({std::move(view), outputs[i]});
+    judge_output(judged.back());
   }
   return judged;
 }
 
-Verdict CaseJudge::verdict_on(const Call& view, const Tensor& output) const {
-  const size_t index = view.signature.output_index;
-  JudgeOptions options = options_[index];
-  if (test_.expected_is_foreign) return judge_beside_foreign(view, output, contract_, options);
-  Verdict verdict = judge(view, output, contract_, options);
-  if (verdict.passed() || !is_right_answer_too(index)) return verdict;
-  options.golden = {};
-  return judge(view, output, contract_, options);
+void CaseJudge::judge_output(JudgedOutput& output) const {
+  JudgeOptions options = options_[output.index()];
+  if (test_.expected_is_foreign) {
+    output.verdict = judge_beside_foreign(output.call, output.tensor, contract_, options);
+    return;
+  }
+  output.verdict = judge(output.call, output.tensor, contract_, options);
+  if (!output.verdict.passed() && is_right_answer_too(output.index())) {
+    options.golden = {};
+    output.verdict = judge(output.call, output.tensor, contract_, options);
+  }
+  output.golden = options.golden;
 }
 
 // An output that depends on another has several right answers, of which a golden holds just one.
@@ -118,32 +120,45 @@ bool CaseJudge::is_right_answer_too(size_t index) const {
   return judge(view, view.results[index], contract_).passed();
 }
 
-void CaseJudge::record(const std::vector<JudgedOutput>& outputs, pb::CaseResult& result) const {
-  const JudgedOutput& worst = worst_of(outputs);
-  const auto& [call, tensor, verdict, poison] = worst;
-  const Operator& op = *call.signature.op;
-  record_verdict(verdict, *result.mutable_accuracy());
-  if (!op.outputs.empty()) result.set_output(op.output_name(worst.index()));
-  result.clear_outputs();
-  for (size_t i = 0; op.outputs.size() > 1 && i < outputs.size(); ++i) {
-    pb::OutputResult& entry = *result.add_outputs();
-    entry.set_name(op.output_name(outputs[i].index()));
-    entry.set_dtype(std::string(name_of(outputs[i].tensor.dtype())));
-    entry.set_passed(outputs[i].verdict.passed());
-    record_verdict(outputs[i].verdict, *entry.mutable_accuracy());
-  }
+// Causes and weakness both speak of the reference and its limits.
+bool CaseJudge::explains(const JudgedOutput& output) const {
+  const JudgeOptions& options = options_[output.index()];
+  return test_.explain && options.method == Method::kDynamic && !options.golden.present();
+}
 
-  // Both of these speak of the reference and its limits.
-  const JudgeOptions& options = options_[worst.index()];
-  if (!test_.explain || options.method != Method::kDynamic || options.golden.present()) return;
-  if (verdict.passed()) {
-    const auto copy_passes = [&](const JudgedOutput& output) {
-      return copy_would_pass(output.call, output.tensor, contract_, output.verdict);
-    };
-    result.mutable_accuracy()->set_weak_to_copy(std::ranges::all_of(outputs, copy_passes));
-  } else if (options.thresholds.empty() || verdict.counts.wrong > 0) {
-    record_findings(diagnose(call, tensor, contract_, poison), result);
+void CaseJudge::diagnose(std::vector<JudgedOutput>& outputs) const {
+  for (JudgedOutput& output : outputs) {
+    Verdict& verdict = output.verdict;
+    if (verdict.passed()) continue;
+    const JudgeOptions& options = options_[output.index()];
+    const bool missed_limit = options.method == Method::kDynamic && verdict.counts.wrong > 0;
+    const bool find_causes = explains(output) && (options.thresholds.empty() || missed_limit);
+    output.diagnosis = optest::diagnose(output.call, output.tensor, contract_, verdict,
+                                        {output.poison, output.golden, find_causes});
+    if (missed_limit && output.diagnosis.worst) verdict.worst = output.diagnosis.worst;
   }
+}
+
+void CaseJudge::record(const std::vector<JudgedOutput>& outputs, Result& result) const {
+  const JudgedOutput& worst = worst_of(outputs);
+  const Operator& op = *call_.signature.op;
+  result.verdict = worst.verdict;
+  result.severity = worst.diagnosis.severity;
+  result.findings = worst.diagnosis.findings;
+  result.diagnosis_note = worst.diagnosis.note;
+  if (!op.outputs.empty()) result.output = op.output_name(worst.index());
+  result.outputs.clear();
+  for (size_t i = 0; op.outputs.size() > 1 && i < outputs.size(); ++i) {
+    const JudgedOutput& output = outputs[i];
+    result.outputs.push_back({op.output_name(output.index()),
+                              std::string(name_of(output.tensor.dtype())), output.verdict,
+                              output.diagnosis.severity});
+  }
+  const auto copy_passes = [&](const JudgedOutput& output) {
+    return copy_would_pass(output.call, output.tensor, contract_, output.verdict);
+  };
+  result.weak_to_copy =
+      worst.verdict.passed() && explains(worst) && std::ranges::all_of(outputs, copy_passes);
 }
 
 }  // namespace optest

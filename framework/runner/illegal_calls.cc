@@ -1,13 +1,14 @@
 #include "optest/runner/illegal_calls.h"
 
 #include "optest/runner/admission.h"
-#include "optest/runner/conclusion.h"
 #include "optest/runner/staged_call.h"
 #include "optest/suite/guarded.h"
 #include "optest/suite/inputs.h"
 
 namespace optest {
 namespace {
+
+using Status = Result::Status;
 
 // An illegal call has no outputs, but a kernel that fills its own must be handed some.
 void guess_outputs(Signature& signature) {
@@ -20,20 +21,20 @@ void guess_outputs(Signature& signature) {
 
 }  // namespace
 
-void settle_refusal(const Case& test, const Refusal& refusal, pb::CaseResult& result) {
+void settle_refusal(const Case& test, const Refusal& refusal, Result& result) {
   if (!test.expected_refusal) {
-    conclude(result, test.imported ? pb::SKIPPED : pb::INVALID, refusal.what());
+    result.conclude(test.imported ? Status::kSkipped : Status::kInvalid, refusal.what());
   } else if (refusal.cause() == *test.expected_refusal) {
-    conclude(result, pb::PASSED, fmt::format("refused: {}", refusal.what()));
+    result.conclude(Status::kPassed, fmt::format("refused: {}", refusal.what()));
   } else {
-    fail(result, pb::NOT_REFUSED,
-         fmt::format("refused for its {}, not its {}: {}", kCauseNames[refusal.cause()],
-                     kCauseNames[*test.expected_refusal], refusal.what()));
+    result.fail(Result::Failure::kNotRefused,
+                fmt::format("refused for its {}, not its {}: {}", kCauseNames[refusal.cause()],
+                            kCauseNames[*test.expected_refusal], refusal.what()));
   }
 }
 
 void hand_over_illegal_call(const Case& test, Call call, const Refusal& refusal, Backend& backend,
-                            const RunOptions& options, pb::CaseResult& result) {
+                            const RunOptions& options, Result& result) {
   if (refusal.cause() == Cause::kOverlap) {
     throw Unsupported("this illegal call can't be expressed to a backend");
   }
@@ -51,13 +52,15 @@ void hand_over_illegal_call(const Case& test, Call call, const Refusal& refusal,
   staged.request().illegal = true;
   const KernelRun outcome = backend.run(staged.request());
   if (outcome.status == KernelRun::Status::kRaised) {
-    conclude(result, pb::PASSED, "refused: " + outcome.message);
+    result.conclude(Status::kPassed, "refused: " + outcome.message);
     return;
   }
-  const bool ran = outcome.status == KernelRun::Status::kRan;
-  fail(result, ran ? pb::NOT_REFUSED : failure_of(outcome.status),
-       fmt::format("{}\nit should have refused the call: {}",
-                   ran ? "the kernel accepted an illegal call" : outcome.message, refusal.what()));
+  if (outcome.status == KernelRun::Status::kRan) {
+    result.fail(Result::Failure::kNotRefused, "the kernel accepted an illegal call");
+  } else {
+    result.fail(outcome);
+  }
+  result.message += fmt::format("\nit should have refused the call: {}", refusal.what());
 }
 
 }  // namespace optest

@@ -8,7 +8,6 @@
 #include "optest/base/text.h"
 #include "optest/report/gate/time_change.h"
 #include "optest/report/statistics.h"
-#include "optest/runner/conclusion.h"
 #include "optest/runner/staged_call.h"
 #include "optest/suite/guarded.h"
 #include "optest/timing/host_peaks.h"
@@ -16,6 +15,15 @@
 
 namespace optest {
 namespace {
+
+// A kernel that has passed on these very inputs can't plead precision or a convention.
+void fail(pb::CaseResult& result, pb::Failure failure, std::string_view message) {
+  result.set_status(pb::FAILED);
+  result.set_failure(failure);
+  result.set_severity(pb::WRONG);
+  result.set_message(printable(message));
+  for (pb::Finding& finding : *result.mutable_diagnosis()) finding.clear_remedy();
+}
 
 constexpr uint32_t kProcessesToConfirm = 3;
 // With so many the gate is red for certain, and restarting a framework takes seconds.
@@ -53,6 +61,8 @@ void Timer::observe(const JudgedCall& judged, pb::CaseResult& result) {
   if (const auto failure = failed_rerun(judged, *judged.backend)) {
     *result.mutable_accuracy() = failure->accuracy();
     *result.mutable_diagnosis() = failure->diagnosis();
+    *result.mutable_outputs() = failure->outputs();
+    result.set_output(failure->output());
     fail(result, failure->failure(),
          failure->message() + "\nthis was after it had been timed; the same inputs passed before");
   }

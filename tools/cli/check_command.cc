@@ -5,9 +5,11 @@
 #include "optest/base/interrupt.h"
 #include "optest/base/quoting.h"
 #include "optest/check/generate/generate.h"
+#include "optest/check/triage/bug_report.h"
 #include "optest/check/triage/case_writer.h"
 #include "optest/check/triage/circuit_breaker.h"
 #include "optest/check/triage/summary.h"
+#include "optest/check/triage/triage.h"
 #include "optest/config/contract_file.h"
 #include "optest/op/registry.h"
 #include "optest/suite/inputs.h"
@@ -149,8 +151,7 @@ void conclude(const CheckFlags& flags, const Suite& suite, Backend& backend,
     for (const std::string& line : pass_lines(report)) console.print(line);
   }
   for (const std::string& line : skip_lines(report)) console.print(line);
-  std::vector<pb::CaseResult*> results;
-  for (pb::CaseResult& result : *report.mutable_cases()) results.push_back(&result);
+  std::vector<Result> results = results_of(report);
   try {
     const InterruptScope scope;
     // Whoever cut the run short does not want to wait for experiments.
@@ -159,9 +160,10 @@ void conclude(const CheckFlags& flags, const Suite& suite, Backend& backend,
       if (!bug.saved.empty()) {
         RunFlags again = flags.run;
         if (!bug.replay_flags.empty()) again.repeats.reset();
-        bug.results.front()->set_replay(printable("run-op-test " + shell_quote(bug.saved.string()) +
-                                                  replay_flags(again) + bug.replay_flags));
+        bug.results.front()->replay = "run-op-test " + shell_quote(bug.saved.string()) +
+                                      replay_flags(again) + bug.replay_flags;
       }
+      record_bug(bug, results, report);
       console.print(bug_text(bug));
     }
   } catch (const Interrupted&) {

@@ -35,6 +35,9 @@ void add_judge_flags(CLI::App& app, JudgeFlags& flags) {
   app.add_option("--baseline-backend", flags.baseline_backend,
                  "The baseline of classic and dual thresholds")
       ->type_name("BACKEND");
+  app.add_option("--fail-on", flags.fail_on,
+                 "The least severity that exits 1: convention (default), imprecise or wrong")
+      ->type_name("SEVERITY");
   app.add_option("--report", flags.report, "The report: .pb or .textproto")->type_name("FILE");
   app.add_option_function<int>("--jobs", set_thread_count, "Threads (default: one for each core)")
       ->check(CLI::Range(1, 4096));

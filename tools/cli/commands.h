@@ -24,6 +24,7 @@ struct JudgeFlags {
   std::optional<std::string> thresholds;
   std::optional<std::string> baseline_backend;
   std::optional<std::string> report;
+  std::optional<std::string> fail_on;
 };
 
 // For code that runs in a worker.

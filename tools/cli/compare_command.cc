@@ -125,6 +125,7 @@ int compare_command(const CompareFlags& flags) {
   pb::Report report;
   report.set_format_version(kReportFormatVersion);
   record_run("compare", options.contract, 0, *report.mutable_run());
+  report.mutable_run()->set_fail_on(least_failing(flags.judging));
   pb::CaseResult& result = *report.add_cases() = judge_stored_outputs(test, call, outputs, options);
   result.set_replay(printable(replay_command(flags)));
   report.set_complete(true);

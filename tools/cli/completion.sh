@@ -26,6 +26,8 @@ _run_op_test() {
     words=$("$program" list 2>/dev/null | sed -nE 's/^ *([a-z0-9_]+)\(.*/\1/p')
   elif [[ $previous == --backend || $previous == --baseline-backend ]]; then
     words="npu python: torch: plugin: files:"
+  elif [[ $previous == --fail-on ]]; then
+    words="convention imprecise wrong"
   elif [[ $previous == --* && $'\n'$flags == *$'\n'"$previous "* ]]; then
     return # Any other value is left to the shell, which offers files.
   elif [[ $word == -* ]]; then

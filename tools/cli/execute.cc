@@ -109,6 +109,7 @@ int run_and_report(const RunFlags& flags, const RunPlan& plan, Suite suite, Back
               .resume = flags.resume,
               .quiet = flags.quiet,
               .limits = limits,
+              .fail_on = least_failing(flags.judging),
               .replay = [&](const Case& test) { return plan.replay(test) + rest; },
               .skip_rule = plan.skip_rule,
               .conclude = plan.conclude};

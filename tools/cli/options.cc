@@ -65,6 +65,12 @@ std::unique_ptr<Backend> apply(const JudgeFlags& flags, const Contract& usual,
   return baseline;
 }
 
+pb::Severity least_failing(const JudgeFlags& flags) {
+  constexpr Names<int, 3> kFailing{"severity", {"convention", "imprecise", "wrong"}};
+  constexpr std::array kSeverities = {pb::CONVENTION, pb::IMPRECISE, pb::WRONG};
+  return flags.fail_on ? kSeverities.at(kFailing.parse(*flags.fail_on)) : pb::SEVERITY_UNSPECIFIED;
+}
+
 BackendOptions prepare(const ForeignFlags& flags) {
   BackendOptions options{flags.python, flags.device};
   options.timeout_seconds = flags.timeout.value_or(options.timeout_seconds);

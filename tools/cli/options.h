@@ -18,6 +18,9 @@ void apply(const CaseFlags& flags, RunOptions& options);
 std::unique_ptr<Backend> apply(const JudgeFlags& flags, const Contract& usual,
                                const BackendOptions& backend_options, RunOptions& options);
 
+// The least severity that fails the run; unspecified if any does.
+pb::Severity least_failing(const JudgeFlags& flags);
+
 // Registers the operators that the flags bring.
 BackendOptions prepare(const ForeignFlags& flags);
 

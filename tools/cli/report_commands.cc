@@ -164,7 +164,7 @@ int merge_command(const MergeFlags& flags) {
   std::vector<ShardReport> shards(flags.shards.size());
   parallel_for(std::ssize(shards),
                [&](int64_t i) { shards[i] = {flags.shards[i], read_report(flags.shards[i])}; });
-  const pb::Report whole = merge_shards(std::move(shards));
+  pb::Report whole = merge_shards(std::move(shards));
   const GateLimits limits = limits_for(flags.limits, whole);
   Console console(whole.cases_size(), Console::Listing::kAllButPasses);
   for (const std::string& error : whole.errors()) console.error(error);

@@ -93,7 +93,6 @@ def test_a_folder_that_cannot_be_written_loses_no_result(cli, check):
             "float32",
             "random",
         ),
-        ("def neg(x): return -x.ravel('K').reshape(x.shape)", "int8", "dense_only"),
     ],
 )
 def test_the_suggested_contract_line_declares_a_device_rule(check, source, dtype, clause):
@@ -101,6 +100,11 @@ def test_the_suggested_contract_line_declares_a_device_rule(check, source, dtype
     assert clause in line
     run = check(source, "--contract", write("contract.textproto", line), dtype=dtype)
     assert run.code == 0, run.out
+
+
+def test_a_kernel_that_ignores_strides_is_wrong_and_gets_no_advice(check):
+    run = check("def neg(x): return -x.ravel('K').reshape(x.shape)", "--fail-on", "wrong")
+    assert run.code == 1 and "only when strided" in run.out and "contract can say" not in run.out
 
 
 def test_only_what_the_module_defines_and_names_is_tried(check):

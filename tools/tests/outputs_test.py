@@ -4,6 +4,7 @@ The operator is the example add_to_rows(table!, x) -> before?.
 """
 
 import json
+import re
 from pathlib import Path
 
 import h5py
@@ -157,3 +158,29 @@ def test_outputs_go_out_and_come_back_as_files(own):
         np.save(before, value)
         run = own("cases.textproto", "--backend", "files:board")
         assert run.code == code and "output `before`" in run.out + run.err
+
+
+LOOSE_TABLE = "old = table.copy(); table += x; table *= 1 + 1e-6 * np.sin(table); "
+
+
+def test_each_output_has_its_severity_in_every_rendering(own):
+    define(LOOSE_TABLE + "return -old")
+    run = own(cases(""), *BACKEND, "--report", "r.pb")
+    assert run.out.splitlines()[0].endswith("wrong, in the output `before`")
+    assert "table: imprecise" in own("report", "r.pb", "--csv", "-").out
+    assert "in the output `before`" in own("report", "r.pb", "--junit", "-").out
+    markdown = own("report", "r.pb", "--markdown", "-").out
+    assert re.search(r"output table +\| imprecise", markdown), markdown
+    assert re.search(r"output before +\| wrong", markdown)
+
+
+@pytest.mark.parametrize("baseline", ["base.pb", "base.textproto"])
+def test_the_gate_sees_a_second_output_fail_behind_the_first(own, baseline):
+    define("old = table.copy(); table += x; return -old")
+    own(cases(""), *BACKEND, "--report", "one.pb")
+    own("gate", "--baseline", baseline, "one.pb", "--update")
+    assert own("gate", "--baseline", baseline, "one.pb").code == 0
+    define(LOOSE_TABLE + "return -old")
+    own(cases(""), *BACKEND, "--report", "both.pb")
+    run = own("gate", "--baseline", baseline, "both.pb")
+    assert run.code == 1 and "output `table`: passed -> failed" in run.out, run.out

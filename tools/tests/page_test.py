@@ -92,6 +92,30 @@ def test_a_failure_shows_its_wrong_tile_under_the_grid(python, open_page):
     assert page.locator("#heat-map .tile").count() == 5 + 1
 
 
+def test_the_page_opens_on_the_findings_and_the_worst_is_first(cli, open_page):
+    source = "def amax(x): return np.fmax.reduce(x, -1, initial=np.finfo(x.dtype).min)"
+    write("kernels.py", f"import numpy as np\n{source}")
+    cli("check", "--backend", "python:kernels.py", "--dtype", "float32", "--report", "r.pb")
+    cases = report_json("r.pb")["cases"]
+    page = open_page("r.pb")
+    assert page.locator("#findings .badge").all_text_contents() == ["wrong", "convention"]
+    assert page.locator("#findings").bounding_box()["y"] < page.locator("#cases").bounding_box()["y"]
+    assert "-3.40282347e+38" in page.text_content("#message")
+    for row, severity in enumerate(["WRONG", "CONVENTION"]):
+        page.locator("#findings tr").nth(row).click()
+        assert names(page) == [c["name"] for c in cases if c.get("severity") == severity][:20]
+
+
+def test_a_case_shows_each_of_its_outputs(cli, open_page):
+    write("kernels.py", "def add_to_rows(table, x):\n old = -table; table += x; return old")
+    cases = write("a.textproto", 'case { op: "add_to_rows" shape: "5x37, 37" }')
+    flags = ["--backend", "python:kernels.py", "--report", "r.pb"]
+    cli(cases, *flags, program=ROOT / "build/bin/own-operators")
+    page = open_page("r.pb")
+    assert page.locator("#outputs .badge").all_text_contents() == ["passed", "wrong"]
+    assert "add_to_rows → before" in page.inner_text("#findings")
+
+
 def test_tilings_are_ranked_and_a_baseline_is_compared(cli, open_page):
     write("a.textproto", 'case { op: "exp" shape: "64x512" tile: ["1x8", "8x512", "4x64"] }')
     cli("a.textproto", write("b.textproto", 'case { op: "abs" shape: "1" }'), "--report", "old.pb")

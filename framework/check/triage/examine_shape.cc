@@ -13,7 +13,7 @@ constexpr int64_t kLargestTile = 4096;
 // The least odd multiple, so that no larger tile divides it.
 int64_t odd_multiple(int64_t extent, int64_t tile) { return (ceil_div(extent, tile) | 1) * tile; }
 
-// With few enough rows that they can be made longer.
+// Cuts the number of rows, so that padding their length keeps the case small.
 Case thinned(const Case& test) {
   constexpr int64_t kRows = 251;
   const Dims extents = extents_of(test);
@@ -47,9 +47,9 @@ bool examine_tail(Rerunner& rerunner, Investigation& found, std::optional<size_t
     if (!rerunner.passes(rounded_up(test, which, generous))) continue;
     int64_t tile = generous % 3 == 0 ? 6 : 2;
     while (tile < generous && !rerunner.passes(rounded_up(test, which, tile))) tile *= 2;
-    // A power of two may pass just because dividing by it is exact, or it suits another tile.
+    // Another multiple must pass too: a power of two may pass just because dividing by it is exact.
     if (!rerunner.passes(rounded_up(test, which, tile, 2 * tile))) continue;
-    // A longer sum may pass just because its errors are thinner, so a ragged one must still fail.
+    // A longer sum may pass just because it dilutes the error, so a longer ragged one must fail.
     const bool sums = !test.op->traits.elementwise;
     if (sums &&
         !rerunner.fails(rounded_up(test, which, tile, which ? extents[*which] % tile : 1)) &&
@@ -63,7 +63,7 @@ bool examine_tail(Rerunner& rerunner, Investigation& found, std::optional<size_t
     const auto cure = [seed = rerunner.seed(), tile](const Case& other) {
       return rounded_up(thinned(with_stored_data(other, seed)), 0, tile);
     };
-    // At the least size, only the first length is known to fail, and any other might have passed.
+    // Passing at the least tile tried says nothing about the size of the real tile.
     const std::string where =
         tile == 2 || tile == 6 ? "" : fmt::format(", where a length is no multiple of {}", tile);
     add_cause(found,
@@ -109,7 +109,7 @@ Edited failing_half(Rerunner& rerunner, const Case& test) {
   return {};
 }
 
-// Halves while any half still fails. What is left is as much as the failure needs.
+// Halves the case while any half still fails. If much is left, the failure needs that size.
 void examine_size(Rerunner& rerunner, Investigation& found) {
   constexpr int64_t kLeastTelling = 2048;
   Case least = found.subject;

@@ -1,6 +1,7 @@
 // Whether a failure comes from the case, or from chance, the old output or earlier calls.
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "optest/check/triage/investigation.h"
@@ -11,16 +12,26 @@ namespace {
 
 using Status = Rerunner::Status;
 
-// By more than another order of addition would cause.
+// Whether two runs differ by more than another order of addition would explain.
 bool differ(const Rerunner::Run& a, const Rerunner::Run& b) {
   if (a.status == Status::kUnknown || b.status == Status::kUnknown) return false;
   if (a.status != b.status) return true;
   if (!a.output.present() || !b.output.present()) return false;
-  const double limit = a.result.accuracy().worst().limit();
-  return !std::ranges::equal(a.output.to_doubles(), b.output.to_doubles(), [&](double x, double y) {
+  if (a.result.output != b.result.output) return a.status == Status::kFails;
+  const double limit = a.result.verdict.value_or(Verdict{}).worst.value_or(Element{}).limit;
+  const auto agree = [&](double x, double y) {
     return x == y || (std::isnan(x) && std::isnan(y)) ||
            std::abs(x - y) <= 2 * limit + std::min(std::abs(x), std::abs(y)) / 256;
-  });
+  };
+  std::array<double, kBlockSize> xs;
+  std::array<double, kBlockSize> ys;
+  for (int64_t first = 0, size = a.output.size(); first < size; first += kBlockSize) {
+    const int64_t count = std::min(kBlockSize, size - first);
+    a.output.read(first, std::span(xs.data(), count));
+    b.output.read(first, std::span(ys.data(), count));
+    if (!std::equal(xs.begin(), xs.begin() + count, ys.begin(), agree)) return true;
+  }
+  return false;
 }
 
 bool fails_after(Rerunner& rerunner, const std::vector<const Case*>& before, const Case& test) {
@@ -29,7 +40,7 @@ bool fails_after(Rerunner& rerunner, const std::vector<const Case*>& before, con
   return rerunner.fails(test);
 }
 
-// Keeps one half for as long as that is enough.
+// Halves the history for as long as one half still makes the case fail.
 void shorten(Rerunner& rerunner, std::vector<const Case*>& history, const Case& test) {
   while (history.size() > 1) {
     const auto middle = history.begin() + std::ssize(history) / 2;
@@ -72,12 +83,12 @@ bool examine_history(Rerunner& rerunner, Investigation& found,
   return false;
 }
 
-void examine_poisons(Rerunner& rerunner, Investigation& found, const Rerunner::Run& first,
+void examine_poisons(Investigation& found, const Rerunner::Run& first,
                      const Rerunner::Run& second) {
   if (!differ(first, second)) return;
   const auto is_untouched = [](const Rerunner::Run& run, std::byte poison) {
-    return run.output.present() && run.result.accuracy().wrong() > 0 &&
-           count_poisoned(run.output, poison) >= run.result.accuracy().wrong();
+    const int64_t wrong = run.result.verdict ? run.result.verdict->counts.wrong : 0;
+    return run.output.present() && wrong > 0 && count_poisoned(run.output, poison) >= wrong;
   };
   if (is_untouched(first, kPoisons[0]) && is_untouched(second, kPoisons[1])) {
     add_findings(found.findings,
@@ -89,7 +100,6 @@ void examine_poisons(Rerunner& rerunner, Investigation& found, const Rerunner::R
         {{Symptom::kOldOutput, "the result depends on what the output or the workspace held before",
           "it changes with the poison, though the inputs are the same"}});
   }
-  rerunner.poison = first.status == Status::kFails ? 0 : 1;
 }
 
 }  // namespace
@@ -103,7 +113,8 @@ bool examine_state(Rerunner& rerunner, Investigation& found,
   const Rerunner::Run second = rerunner.run(test, {1});
   if (second.status == Status::kUnknown) return false;
   const bool reproduced = first.status == Status::kFails || second.status == Status::kFails;
-  rerunner.poison = first.status == Status::kFails || !reproduced ? 0 : 1;
+  rerunner.poison =
+      second.result.severity > first.result.severity && !rerunner.reproduces(first) ? 1 : 0;
 
   const Rerunner::Run& sample = rerunner.poison == 0 ? first : second;
   int runs = 1;
@@ -115,7 +126,7 @@ bool examine_state(Rerunner& rerunner, Investigation& found,
     varies |= differ(sample, again);
     flips = again.status != Status::kUnknown && again.status != sample.status;
   }
-  // State makes a repeated call wrong every time, or never. Chance makes it come and go.
+  // A failure that comes and goes between equal calls is a race, and not kept state.
   if (!flips && earlier != nullptr && examine_history(rerunner, found, *earlier)) return false;
   if (varies || (!reproduced && rerunner.has_time())) {
     found.repeatable = false;
@@ -126,7 +137,7 @@ bool examine_state(Rerunner& rerunner, Investigation& found,
                  : fmt::format("it failed once, and then passed {} times", runs)}});
     return false;
   }
-  if (reproduced) examine_poisons(rerunner, found, first, second);
+  if (reproduced) examine_poisons(found, first, second);
   return reproduced;
 }
 

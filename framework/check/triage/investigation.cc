@@ -4,13 +4,13 @@
 #include <cmath>
 #include <limits>
 
-#include "optest/runner/findings.h"
 #include "optest/suite/inputs.h"
 
 namespace optest {
 namespace {
 
-// Takes the edit over if the case still fails. True if it passes instead.
+// True if the case passes once it is edited. If it still fails, the edited case becomes the
+// subject.
 bool is_needed(Rerunner& rerunner, Investigation& found, const Edit& edit) {
   const Edited edited = edit(found.subject);
   const Rerunner::Status status = rerunner.ask(edited);
@@ -48,12 +48,10 @@ void examine_placement(Rerunner& rerunner, Investigation& found) {
                              ? ""
                              : kArrangementNames[placement.arrangement]);
     });
-    add_cause(
-        found,
-        {Symptom::kStrided, "only when strided: an operand is taken to be contiguous",
-         fmt::format("it fails where {}, and passes on a dense copy", which),
-         fmt::format(R"(supports {{ op: "{}" dense_only: true reason: "..." }})", test.op->name)},
-        made_dense);
+    add_cause(found,
+              {Symptom::kStrided, "only when strided: an operand is taken to be contiguous",
+               fmt::format("it fails where {}, and passes on a dense copy", which)},
+              made_dense);
   }
   if (in_place) {
     add_cause(found, {Symptom::kInPlace, "only in place", "it passes with an output of its own"},
@@ -103,19 +101,8 @@ void examine_values(Rerunner& rerunner, Investigation& found) {
     if (!is_needed(rerunner, found, [&](const Case& test) { return without_values(test, kind); })) {
       continue;
     }
-    // One mistake usually spoils NaN and infinity alike, or both zeros and subnormals.
-    const auto cure = [seed = rerunner.seed(), symptom = kind.symptom](const Case& other) {
-      const auto is_finite = [](Symptom s) {
-        return s != Symptom::kNan && s != Symptom::kInfinity;
-      };
-      Edited cured;
-      for (const ValueClass& akin : value_classes()) {
-        if (is_finite(akin.symptom) != is_finite(symptom)) continue;
-        if (Edited next = without_values(cured ? *cured : with_stored_data(other, seed), akin)) {
-          cured = std::move(next);
-        }
-      }
-      return cured;
+    const auto cure = [seed = rerunner.seed(), kind](const Case& other) {
+      return without_values(with_stored_data(other, seed), kind);
     };
     add_cause(found,
               {kind.symptom, fmt::format("only with {}", kind.name),
@@ -123,10 +110,9 @@ void examine_values(Rerunner& rerunner, Investigation& found) {
               cure);
     return;
   }
-  const std::string& label = found.subject.label;
   add_cause(
       found,
-      {Symptom::kData, fmt::format("only on some data{}", label.empty() ? "" : ": " + label),
+      {Symptom::kData, only_on_data(found.subject),
        fmt::format("it fails where {}, and passes on ordinary data", data_text(found.subject))},
       with_usual_data);
 }
@@ -161,9 +147,15 @@ void examine_optional_inputs(Rerunner& rerunner, Investigation& found) {
 
 }  // namespace
 
+std::string only_on_data(const Case& test) {
+  return "only on some data" + (test.label.empty() ? "" : ": " + test.label);
+}
+
 void add_cause(Investigation& found, Finding finding, Edit cure) {
-  if (!found.cure || found.findings.empty() || finding.symptom < found.findings.front().symptom) {
+  finding.by_experiment = true;
+  if (!found.cure || outranks(finding.symptom, found.cured.symptom)) {
     found.cure = std::move(cure);
+    found.cured = finding;
   }
   add_findings(found.findings, {std::move(finding)});
 }
@@ -179,33 +171,16 @@ Investigation investigate(Rerunner& rerunner, const Case& failed, const Findings
     examine_optional_inputs(rerunner, found);
     examine_shape(rerunner, found);
     // The plainer case shows the pattern more clearly.
-    if (const Rerunner::Run run = rerunner.run(found.subject, {rerunner.poison, 1, true});
-        run.status == Rerunner::Status::kFails) {
-      shown = findings_of(run.result);
-    }
+    const Rerunner::Run run =
+        rerunner.run(found.subject, {.poison = rerunner.poison, .explain = true});
+    if (rerunner.reproduces(run)) shown = run.result.findings;
   } else if (!found.before.empty()) {
     shown.clear();
   }
-  const auto drop = [&](Findings& from, Symptom symptom) {
-    std::erase_if(from, [&](const Finding& finding) { return finding.symptom == symptom; });
-  };
-  // A kernel that matches our stream in the plainest case does not just have another.
-  if (has_symptom(shown, Symptom::kOtherStream) && rerunner.passes(plain)) {
-    drop(shown, Symptom::kOtherStream);
-  }
-  // Where the data or the size is the cause, the place of the errors follows from it.
-  for (const Symptom cause : {Symptom::kNan, Symptom::kInfinity, Symptom::kSubnormal,
-                              Symptom::kZero, Symptom::kData, Symptom::kSize}) {
-    if (!has_symptom(found.findings, cause)) continue;
-    for (const Symptom place : {Symptom::kLastTile, Symptom::kOneCore, Symptom::kTileEdge}) {
-      drop(shown, place);
+  if (rerunner.passed_over_a_failure()) {
+    for (Finding& finding : found.findings) {
+      if (finding.by_experiment) finding.evidence += ", other failures aside";
     }
-  }
-  if (has_symptom(found.findings, Symptom::kOldOutput)) drop(shown, Symptom::kNeverWritten);
-  if (has_symptom(shown, Symptom::kInterval)) drop(found.findings, Symptom::kData);
-  // A device rule's words say more than the experiment's.
-  for (const Finding& finding : shown) {
-    if (!finding.remedy.empty()) drop(found.findings, finding.symptom);
   }
   add_findings(found.findings, shown);
   return found;

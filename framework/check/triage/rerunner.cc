@@ -1,27 +1,14 @@
 #include "optest/check/triage/rerunner.h"
 
 #include <algorithm>
-#include <cctype>
 
 #include "optest/base/interrupt.h"
 #include "optest/suite/inputs.h"
 
 namespace optest {
 
-std::string manner_of(const pb::CaseResult& result) {
-  if (result.failure() != pb::NO_OUTPUT && result.failure() != pb::CRASHED) {
-    return pb::Failure_Name(result.failure());
-  }
-  // Errors differ by their first words, such as "ValueError" or "the worker died of SIGSEGV".
-  const std::string& message = result.message();
-  return {message.begin(), std::ranges::find_if(message, [](unsigned char c) {
-            return std::isalpha(c) == 0 && c != ' ';
-          })};
-}
-
 Rerunner::Rerunner(Backend& backend, RunOptions options)
     : backend_(backend), options_(std::move(options)) {
-  options_.contract.known_failures.clear();
   options_.trace = nullptr;
 }
 
@@ -37,14 +24,45 @@ Rerunner::Run Rerunner::run(Case test, const Setting& setting) {
   if (!has_time()) return run;
   options_.first_poison = setting.poison;
   options_.repeats = setting.repeats;
-
-  options_.observers = {
-      [&run](const JudgedCall& judged, pb::CaseResult&) { run.output = judged.output; }};
   test.explain = setting.explain;
-  run.result = run_case(test, backend_, options_);
-  if (run.result.status() == pb::PASSED) run.status = Status::kPasses;
-  if (run.result.status() == pb::FAILED) run.status = Status::kFails;
+  run.result = evaluate_case(
+      test, backend_, options_,
+      [&run](const JudgedCall& judged, const Result&) { run.output = judged.output; });
+  if (run.result.status == Result::Status::kPassed) run.status = Status::kPasses;
+  if (run.result.failed()) run.status = Status::kFails;
   return run;
+}
+
+void Rerunner::follow(const Result& failure) {
+  followed_ = failure;
+  passed_over_ = false;
+}
+
+Severity Rerunner::followed_severity(const Result& result) const {
+  const auto output = std::ranges::find(result.outputs, followed_.output, &OutputResult::name);
+  const bool by_values = result.failure == Result::Failure::kWrongOutput;
+  return by_values && output != result.outputs.end() ? output->severity : result.severity;
+}
+
+Rerunner::Status Rerunner::ask(const std::optional<Case>& test) {
+  if (!test) return Status::kUnknown;
+  const Run again = run(*test, {poison});
+  if (again.status != Status::kFails) return again.status;
+  const Severity severity = followed_severity(again.result);
+  if (severity == followed_.severity) return Status::kFails;
+  // An error that has only just crossed from wrong to imprecise is still the same error.
+  constexpr double kClearlyLess = 64;
+  const bool lesser =
+      severity < followed_.severity &&
+      (severity != Severity::kImprecise ||
+       kClearlyLess * again.result.times_over_limit() < followed_.times_over_limit());
+  passed_over_ |= lesser;
+  return lesser ? Status::kPasses : Status::kUnknown;
+}
+
+bool Rerunner::reproduces(const Run& run) const {
+  return run.status == Status::kFails && run.result.fails_like(followed_) &&
+         run.result.severity == followed_.severity && run.result.output == followed_.output;
 }
 
 void Rerunner::restart(const Case& any) {

@@ -8,14 +8,23 @@
 namespace optest {
 namespace {
 
+// Most patterns need many elements to show, and would stop the shrinking. These don't.
+bool shows_in_any_size(Symptom symptom) {
+  return symptom == Symptom::kSaturation || symptom == Symptom::kIgnoredAttribute ||
+         symptom == Symptom::kLostTerm;
+}
+
 class Shrinker {
  public:
-  Shrinker(Rerunner& rerunner, Case failing) : rerunner_(rerunner), best_(std::move(failing)) {}
+  Shrinker(Rerunner& rerunner, const Investigation& found)
+      : rerunner_(rerunner), found_(found), best_(found.subject) {}
 
   Case run() && {
-    const Rerunner::Run first = rerunner_.run(best_, {rerunner_.poison});
-    if (first.status != Rerunner::Status::kFails) return std::move(best_);
-    manner_ = manner_of(first.result);
+    const Rerunner::Run first = rerunner_.run(best_, {.poison = rerunner_.poison, .explain = true});
+    if (!rerunner_.reproduces(first)) return std::move(best_);
+    for (const Finding& finding : first.result.findings) {
+      if (shows_in_any_size(finding.symptom)) kept_ = finding.symptom;
+    }
     while (cut_a_named_size()) {
     }
     // Equal extents are cut together, as operands must agree, and then one axis at a time.
@@ -28,9 +37,15 @@ class Shrinker {
  private:
   bool adopt(const Edited& candidate) {
     if (!candidate) return false;
-    const Rerunner::Run run = rerunner_.run(*candidate, {rerunner_.poison});
-    if (run.status != Rerunner::Status::kFails || manner_of(run.result) != manner_) return false;
-    best_ = with_stored_data(*candidate, rerunner_.seed());
+    const Rerunner::Run run =
+        rerunner_.run(*candidate, {.poison = rerunner_.poison, .explain = kept_.has_value()});
+    if (!rerunner_.reproduces(run) || (kept_ && !has_symptom(run.result.findings, *kept_))) {
+      return false;
+    }
+    Case stored = with_stored_data(*candidate, rerunner_.seed());
+    // If what mended the larger case leaves this one failing, it has met another bug.
+    if (found_.cure && rerunner_.fails(found_.cure(stored))) return false;
+    best_ = std::move(stored);
     return true;
   }
 
@@ -106,14 +121,15 @@ class Shrinker {
   }
 
   Rerunner& rerunner_;
+  const Investigation& found_;
   Case best_;
-  std::string manner_;
+  std::optional<Symptom> kept_;  // a cause that each smaller case must still show
 };
 
 }  // namespace
 
-Case shrink(Rerunner& rerunner, Case failing) {
-  return Shrinker(rerunner, std::move(failing)).run();
+Case shrink(Rerunner& rerunner, const Investigation& found) {
+  return Shrinker(rerunner, found).run();
 }
 
 }  // namespace optest

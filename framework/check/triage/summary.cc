@@ -4,9 +4,8 @@
 #include <map>
 #include <set>
 
-#include "optest/base/quoting.h"
+#include "optest/base/text.h"
 #include "optest/report/result_text.h"
-#include "optest/runner/findings.h"
 
 namespace optest {
 namespace {
@@ -96,26 +95,6 @@ std::vector<std::string> skip_lines(const pb::Report& report) {
                                 cases_text(entry.passing), reason));
   }
   return lines;
-}
-
-std::string bug_text(const Bug& bug) {
-  const pb::CaseResult& example = *bug.results.front();
-  std::vector<std::string> types;
-  for (const pb::CaseResult* result : bug.results) {
-    if (std::ranges::count(types, result->dtype()) == 0) types.push_back(result->dtype());
-  }
-  std::string text = fmt::format("FAIL {} ({}): {}", example.op(), join(types, ", "),
-                                 cases_text(bug.results.size()));
-  // Beside a wrong output, what was printed is mostly warnings. The report and the replay have it.
-  const std::string message = example.message().substr(
-      0, example.has_accuracy() ? example.message().find("\nit printed:") : std::string::npos);
-  for (const pb::Finding& finding : example.diagnosis()) {
-    text += indented(finding_text(finding));
-  }
-  text += indented("for example " + example.name()) + indented(message, "    ");
-  if (!bug.smallest.empty()) text += indented("smallest failing case: " + bug.smallest);
-  if (!bug.unsaved.empty()) text += indented("no case was saved: " + bug.unsaved);
-  return printable(text + indented("replay: " + example.replay()));
 }
 
 }  // namespace optest

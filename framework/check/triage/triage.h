@@ -3,20 +3,25 @@
 #include <string>
 #include <vector>
 
-#include "optest/diagnose/finding.h"
 #include "optest/runner/case_runner.h"
+#include "optest/runner/result.h"
 
-// Sorts the failures of a check by their causes, and saves a smallest case of each.
+// Internal: sorts the failures of a check by their causes, and saves a smallest case of each.
 
 namespace optest {
 
+// Failures of one operator, output and severity that belong together.
 struct Bug {
-  std::vector<pb::CaseResult*> results;  // its failing cases; the first is the example
-  Findings findings;
-  std::string smallest;  // its shapes and what went wrong there, if a case was saved
+  // The first is the example, whose causes are the bug's. Each has only the causes that were
+  // checked on it.
+  std::vector<Result*> results;
+  size_t not_examined = 0;  // of those: the budget ran out before or during their experiments
+  std::string smallest;     // its shapes and what went wrong there, if a case was saved
   Path saved;
   std::string replay_flags;  // that the saved case needs
   std::string unsaved;       // why there is no file, if that is worth saying
+
+  const Result& example() const { return *results.front(); }
 };
 
 struct TriageOptions {
@@ -24,9 +29,9 @@ struct TriageOptions {
   Path folder = "failures";
 };
 
-// `results` are those of `suite`'s cases, or of some of them. Their diagnoses are completed.
-std::vector<Bug> triage(const Suite& suite, const std::vector<pb::CaseResult*>& results,
-                        Backend& backend, const RunOptions& options,
-                        const TriageOptions& triage_options);
+// `results` are those of `suite`'s cases, or of some of them, in the order in which they ran. Their
+// diagnoses are completed. The most severe bug comes first.
+std::vector<Bug> triage(const Suite& suite, std::vector<Result>& results, Backend& backend,
+                        const RunOptions& options, const TriageOptions& triage_options);
 
 }  // namespace optest

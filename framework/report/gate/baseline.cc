@@ -25,17 +25,31 @@ pb::Run essentials_of(const pb::Run& run, bool timed) {
   return kept;
 }
 
+// `Result` is a case's or an output's.
+template <class Result>
+void keep_accuracy(const Result& result, Result& kept) {
+  const pb::Metrics& from = result.accuracy().metrics();
+  if (!(from.max_ulp() > 0)) return;
+  pb::Metrics& to = *kept.mutable_accuracy()->mutable_metrics();
+  to.set_max_ulp(to_three_digits(from.max_ulp()));
+  to.set_mean_ulp(to_three_digits(from.mean_ulp()));
+  to.set_limit_used(to_three_digits(from.limit_used()));
+}
+
 pb::CaseResult essentials_of(const pb::CaseResult& result) {
   pb::CaseResult kept;
   kept.set_name(result.name());
   kept.set_status(result.status());
-  if (result.status() != pb::PASSED) return kept;
-  if (const pb::Metrics& from = result.accuracy().metrics(); from.max_ulp() > 0) {
-    pb::Metrics& to = *kept.mutable_accuracy()->mutable_metrics();
-    to.set_max_ulp(to_three_digits(from.max_ulp()));
-    to.set_mean_ulp(to_three_digits(from.mean_ulp()));
-    to.set_limit_used(to_three_digits(from.limit_used()));
+  kept.set_severity(result.severity());
+  for (const pb::OutputResult& output : result.outputs()) {
+    pb::OutputResult& entry = *kept.add_outputs();
+    entry.set_name(output.name());
+    entry.set_passed(output.passed());
+    entry.set_severity(output.severity());
+    if (output.passed()) keep_accuracy(output, entry);
   }
+  if (result.status() != pb::PASSED) return kept;
+  if (result.outputs().empty()) keep_accuracy(result, kept);
   if (result.has_modelled()) kept.mutable_modelled()->set_cycles(result.modelled().cycles());
   if (result.has_timing()) {
     const pb::Timing& from = result.timing();

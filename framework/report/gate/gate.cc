@@ -25,6 +25,10 @@ std::string with_reason(const pb::CaseResult& result) {
   if (result.status() != pb::PASSED && !message.empty()) {
     text += ": " + first_line(message);
   }
+  if (const std::string label = failure_label(result.severity(), result.output());
+      !label.empty() && result.status() == pb::FAILED) {
+    text += "; " + label;
+  }
   if (!result.diagnosis().empty()) text += "; cause: " + result.diagnosis(0).summary();
   return text;
 }
@@ -41,13 +45,23 @@ MaybeChange status_change(const pb::CaseResult* before, const pb::CaseResult& no
                     status_word(before->status()) + " -> " + with_reason(now)};
 }
 
-// The share of the limit is the one measure that means the same for every operator. The errors
-// themselves must bear it out, or a tighter limit would look like a worse kernel. All the steps
-// are far above what the last bits of a reference can move.
+// A baseline from before severities were recorded has none, and then nothing is said.
+MaybeChange severity_change(pb::Severity before, pb::Severity now) {
+  if (before == now || before == pb::SEVERITY_UNSPECIFIED || now == pb::SEVERITY_UNSPECIFIED) {
+    return std::nullopt;
+  }
+  return GateChange{now > before ? Kind::kRegression : Kind::kImprovement, Subject::kSeverity,
+                    fmt::format("{} -> {}", severity_word(before), severity_word(now))};
+}
+
+// The share of the limit means the same for every operator, so it decides. The errors in ULP must
+// have grown too, or a tighter limit would look like a worse kernel. Each least step is far above
+// what the last bits of a reference can move.
 bool is_clearly_worse(const pb::Metrics& before, const pb::Metrics& now, double factor) {
   const double gain = now.limit_used() - before.limit_used();
   const bool by_an_ulp = gain > 0.05 && now.max_ulp() - before.max_ulp() > 0.9;
-  // Beside a root, one element can hold the greatest error in ULP whatever the others do.
+  // A result near zero can fix the greatest error in ULP whatever the others do, so the mean
+  // counts.
   const bool by_share = gain > 0.25 && now.mean_ulp() > 1.05 * before.mean_ulp();
   return now.limit_used() > factor * before.limit_used() && (by_an_ulp || by_share);
 }
@@ -61,6 +75,28 @@ MaybeChange accuracy_change(const pb::Metrics& before, const pb::Metrics& now, d
                   "limit; margin {:g} times",
                   before.max_ulp(), now.max_ulp(), before.mean_ulp(), now.mean_ulp(),
                   100 * before.limit_used(), 100 * now.limit_used(), factor)};
+}
+
+// Of one output of a case whose status has not changed. `now` is null if it is no longer judged.
+MaybeChange output_change(const pb::OutputResult& before, const pb::OutputResult* now,
+                          double factor) {
+  const auto state_of = [](const pb::OutputResult& output) {
+    return output.passed() ? "passed" : "failed";
+  };
+  MaybeChange change;
+  if (now == nullptr) {
+    change = GateChange{Kind::kRegression, Subject::kStatus,
+                        fmt::format("{} -> not judged", state_of(before))};
+  } else if (before.passed() != now->passed()) {
+    change = GateChange{now->passed() ? Kind::kImprovement : Kind::kRegression, Subject::kStatus,
+                        fmt::format("{} -> {}", state_of(before), state_of(*now))};
+  } else if (now->passed()) {
+    change = accuracy_change(before.accuracy().metrics(), now->accuracy().metrics(), factor);
+  } else {
+    change = severity_change(before.severity(), now->severity());
+  }
+  if (change) change->numbers = fmt::format("output `{}`: {}", before.name(), change->numbers);
+  return change;
 }
 
 MaybeChange cycles_change(const pb::CaseResult& before, const pb::CaseResult& now, double margin) {
@@ -116,14 +152,30 @@ class Gate {
 
   void compare(const pb::CaseResult* before, const pb::CaseResult& now) {
     add(now, status_change(before, now));
-    if (now.status() != pb::PASSED) return;
     const Margins margins = limits_.of(now.op());
-    if (before != nullptr && before->status() == pb::PASSED) {
-      add(now, accuracy_change(before->accuracy().metrics(), now.accuracy().metrics(),
-                               margins.accuracy_factor));
-      add(now, cycles_change(*before, now, margins.cycles_percent));
+    if (before != nullptr && before->status() == now.status())
+      compare_results(*before, now, margins);
+    if (now.status() == pb::PASSED) add(now, time_change(before, now, margins));
+  }
+
+  // The two have one status.
+  void compare_results(const pb::CaseResult& before, const pb::CaseResult& now,
+                       const Margins& margins) {
+    const bool passed = now.status() == pb::PASSED;
+    if (passed) add(now, cycles_change(before, now, margins.cycles_percent));
+    bool said_severity = false;
+    for (const pb::OutputResult& old : before.outputs()) {
+      const auto found = std::ranges::find(now.outputs(), old.name(), &pb::OutputResult::name);
+      const MaybeChange change = output_change(
+          old, found == now.outputs().end() ? nullptr : &*found, margins.accuracy_factor);
+      said_severity |= change && change->subject == Subject::kSeverity;
+      add(now, change);
     }
-    add(now, time_change(before, now, margins));
+    if (!said_severity) add(now, severity_change(before.severity(), now.severity()));
+    if (passed && before.outputs().empty()) {
+      add(now, accuracy_change(before.accuracy().metrics(), now.accuracy().metrics(),
+                               margins.accuracy_factor));
+    }
   }
 
   MaybeChange time_change(const pb::CaseResult* before, const pb::CaseResult& now,

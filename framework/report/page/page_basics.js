@@ -8,12 +8,14 @@ const parsed = (id) => JSON.parse(byId(id).textContent);
 const report = parsed("report");
 const words = report.words;
 const STATUSES = ["", "passed", "failed", "skipped", "invalid"];
+const SEVERITIES = ["", "convention", "imprecise", "wrong"];
 
 // `cost` is modelled cycles, or seconds in a report that was measured.
 const cases = report.rows.map((row, index) => ({
   index, name: row[0], status: STATUSES[row[1]], op: words[row[2]], dtype: words[row[3]],
-  share: row[4], maxUlp: row[5], weak: row[6] === 1, cost: row[7] ?? null,
-  io: row[8], compute: row[9], byteRate: row[10], operationRate: row[11],
+  share: row[4], maxUlp: row[5], weak: row[6] === 1, severity: SEVERITIES[row[7]] ?? "",
+  finding: row[8], cost: row[9] ?? null,
+  io: row[10], compute: row[11], byteRate: row[12], operationRate: row[13],
 }));
 
 function unpackAccuracy([judged, remarks, metrics, thresholds, worst, sample, map]) {
@@ -36,7 +38,7 @@ function unpackTiming([median, spread, count, clock, settled, samples]) {
 
 function detailsOf(test) {
   const chunk = parsed(`chunk-${Math.floor(test.index / report.chunk)}`);
-  const [message, source, replay, checks, diagnosis, accuracy, timing, against] =
+  const [message, source, replay, checks, diagnosis, accuracy, timing, against, output, outputs, notes] =
     chunk[test.index % report.chunk];
   return {
     message: words[message], source: words[source], checks: words[checks], diagnosis,
@@ -44,6 +46,9 @@ function detailsOf(test) {
     accuracy: accuracy && unpackAccuracy(accuracy),
     timing: timing && unpackTiming(timing),
     against: against && unpackTiming(against),
+    output: words[output], notes: words[notes],
+    outputs: outputs.map(([name, dtype, verdict, share, maxUlp]) => (
+      { name: words[name], dtype: words[dtype], verdict: words[verdict], share, maxUlp })),
   };
 }
 
@@ -102,6 +107,7 @@ const costText = (cost) => (report.measured ? secondsText(cost) : grouped(cost))
 const COST_NAME = report.measured ? "Measured time" : "Modelled cycles";
 
 const badge = (kind, text = kind) => html(`span.badge.${kind}`, {}, text);
+const statusBadge = (test) => badge((test.status === "failed" && test.severity) || test.status);
 const caption = (text) => html("p.caption", {}, text);
 // Long names break after a slash rather than inside a word.
 const breakable = (name) => name.split(/(?<=\/)/).map((part) => [part, html("wbr")]);
@@ -110,6 +116,19 @@ const pairs = (entries) => entries.map(
 
 function meter(share, kind = share > 1 ? "over" : "within") {
   return html(`span.meter.${kind}`, {}, html("i", { style: `width:${Math.min(100 * share, 100)}%` }));
+}
+
+// Shows the first `count` items, and a button for more.
+function growingTable(items, rowOf, count) {
+  const table = html("table.plain");
+  const more = html("button.small", { onclick: () => extend(100) }, "Show more");
+  const extend = (added) => {
+    const shown = table.children.length;
+    fill(table, {}, items.slice(shown, shown + added).map(rowOf));
+    more.hidden = table.children.length === items.length;
+  };
+  extend(count);
+  return [table, more];
 }
 
 function groupBy(items, keyOf) {

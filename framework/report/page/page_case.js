@@ -9,6 +9,13 @@ function diagnosisPart({ diagnosis }) {
     remedy && [html("p", {}, "If the device means it, a contract can say so:"), html("pre", {}, remedy)]));
 }
 
+function outputsPart({ outputs }) {
+  const row = ({ name, dtype, verdict, share, maxUlp }) => html("tr", {},
+    html("td", {}, badge(verdict)), html("td.name.mono", {}, name, html("span.soft", {}, ` ${dtype}`)),
+    html("td.number", {}, `${figure(maxUlp)} ULP`), html("td.number", {}, shareText(share), meter(share)));
+  return [html("h3", {}, "Outputs"), html("table.plain", { id: "outputs" }, outputs.map(row))];
+}
+
 function mapPart({ map, worst }, width) {
   const canvas = html("div", { id: "heat-map" });
   const field = html("input.small", { value: map.tile.join("x"), placeholder: "16x32" });
@@ -106,11 +113,15 @@ function drawCase() {
   const width = innerWidthOf(panel);
   show(panel,
     badge(chosen.status),
+    chosen.severity && badge(chosen.severity),
     accuracy && accuracy.remarks && accuracy.remarks.split("; ").map((text) => badge("warned", text)),
     html("h2", {}, breakable(chosen.name)),
     caption([details.source, details.checks && `checks: ${details.checks}`].filter(Boolean).join(" · ")),
     diagnosisPart(details),
     details.message && html("pre", { id: "message" }, details.message),
+    details.notes && caption(details.notes),
+    details.outputs.length > 0 && outputsPart(details),
+    accuracy && details.output && html("h3", {}, `The rest is of the output ${details.output}`),
     accuracy && accuracy.map && accuracy.judged > 1 && mapPart(accuracy, width),
     accuracy && accuracyPart(chosen, accuracy),
     accuracy && accuracy.sample && accuracy.judged > 1 && samplePart(accuracy, width),
@@ -123,7 +134,7 @@ function innerWidthOf(card) {
   return card.clientWidth - 2 * parseFloat(getComputedStyle(card).paddingLeft);
 }
 
-// The address then leads back to the case.
+// Puts the case's name in the address too, so that a link or a reload opens it.
 function choose(test, reveal) {
   chosen = test;
   history.replaceState(null, "", `#${encodeURIComponent(test.name)}`);

@@ -56,19 +56,12 @@ function drawComparison() {
   const byName = new Map(all.length > 0 ? cases.map((test) => [test.name, test]) : []);
   const group = ([kind, entries], position) => {
     const [colour, noun] = CHANGE_KINDS[kind];
-    const table = html("table.plain");
-    const more = html("button.small", { onclick: () => extend(100) }, "Show more");
-    const extend = (count) => {
-      const shown = table.children.length;
-      fill(table, {}, entries.slice(shown, shown + count).map(([, name, subject, numbers]) => (
-        rowFor(byName.get(name), html("td.mono", {}, breakable(name)), html("td.soft", {}, subject),
-          html("td", {}, numbers.replace(" -> ", " → "))))));
-      more.hidden = table.children.length === entries.length;
-    };
-    extend(6);
+    const row = ([, name, subject, numbers]) => rowFor(byName.get(name),
+      html("td.mono", {}, breakable(name)), html("td.soft", {}, subject),
+      html("td", {}, numbers.replace(" -> ", " → ")));
     const label = kind === 1 ? `${grouped(entries.length)} ${noun}` : counted(entries.length, noun);
     return html("details", { open: position === 0 ? "" : null },
-      html("summary", {}, badge(colour, label)), table, more);
+      html("summary", {}, badge(colour, label)), growingTable(entries, row, 6));
   };
   show(byId("comparison"), html("h2", {}, "Comparison"),
     caption(`${counted(compared, "case")} against ${baseline}.${all.length > 0 ? "" : " Nothing changed."}`),

@@ -2,10 +2,12 @@
 
 const PAGE_ROWS = 20;
 const URGENCY = { failed: 0, invalid: 1, passed: 2, skipped: 3 };
+// Failures come in the order of their findings.
+const urgencyOf = (test) => (test.finding < 0 ? URGENCY[test.status] : test.finding - findings.length);
 const efficiencyOf = (test) => Math.max(test.io ?? 0, test.compute ?? 0) || null;
 
 const COLUMNS = [
-  { label: "Status", tag: "td", key: (test) => URGENCY[test.status], cell: (test) => badge(test.status) },
+  { label: "Status", tag: "td", key: urgencyOf, cell: statusBadge },
   { label: "Case", tag: "td.name.mono", key: (test) => test.name,
     cell: (test) => [breakable(test.name), test.weak && [" ", badge("warned", "weak")]] },
   { label: "Limit used", key: (test) => test.share,
@@ -16,7 +18,7 @@ const COLUMNS = [
     html("span.soft", {}, test.io >= test.compute ? "IO " : "compute "), percent(efficiencyOf(test))] },
 ].filter((column) => column.tag || cases.some((test) => column.key(test) !== null));
 
-const listing = { column: COLUMNS[0], rising: true, sorted: [], matching: [], page: 0 };
+const listing = { column: COLUMNS[0], rising: true, sorted: [], matching: [], page: 0, finding: null };
 
 // Cases without a value come last, whichever the direction.
 function sortCases() {
@@ -56,11 +58,21 @@ function holdsInOrder(text, pieces) {
 
 function filterCases() {
   const terms = byId("search").value.toLowerCase().split(" ").filter(Boolean).map((t) => t.split("*"));
-  const wanted = ["status", "op", "dtype"].map((id) => [id, byId(id).value]).filter(([, value]) => value);
+  const wanted = ["status", "severity", "op", "dtype"].map((id) => [id, byId(id).value])
+    .filter(([, value]) => value);
+  if (listing.finding) wanted.push(["finding", listing.finding.index]);
   listing.matching = listing.sorted.filter((test) => (
     wanted.every(([field, value]) => test[field] === value) &&
     terms.every((pieces) => holdsInOrder(test.name.toLowerCase(), pieces))));
   turnTo(0);
+}
+
+// Lists the cases of one finding, or with null those of any.
+function showOnly(finding) {
+  listing.finding = finding;
+  byId("all-cases").hidden = finding === null;
+  for (const id of ["search", "status", "severity", "op", "dtype"]) byId(id).value = "";
+  filterCases();
 }
 
 function turnTo(page) {
@@ -97,19 +109,23 @@ function drawPlots() {
 }
 
 function start() {
-  for (const [field, label] of [["status", "Any status"], ["op", "Any operator"], ["dtype", "Any type"]]) {
+  const filters = { status: "Any status", severity: "Any severity", op: "Any operator", dtype: "Any type" };
+  for (const [field, label] of Object.entries(filters)) {
     const values = [...new Set(cases.map((test) => test[field]))].filter(Boolean).sort();
     show(byId(field), html("option", { value: "" }, label),
       values.map((value) => html("option", { value }, value)));
     byId(field).addEventListener("change", filterCases);
   }
+  byId("severity").hidden = byId("severity").options.length === 1;
+  byId("all-cases").addEventListener("click", () => showOnly(null));
   byId("search").addEventListener("input", filterCases);
   byId("previous").addEventListener("click", () => turnTo(listing.page - 1));
   byId("next").addEventListener("click", () => turnTo(listing.page + 1));
   drawSummary();
+  drawFindings();
   drawComparison();
   sortCases();
-  chosen = caseInAddress() || listing.sorted[0] || null;
+  chosen = caseInAddress() || findings[0]?.example || listing.sorted[0] || null;
   markChosenRow();
   drawTilings();
   drawPlots();

@@ -63,6 +63,16 @@ void add_speed(const pb::CaseResult& result, Row& row) {
              result.against().median_seconds());
 }
 
+// "codes: passed, limit_used 0; scale: imprecise, limit_used 3.5"
+std::string outputs_text(const pb::CaseResult& result) {
+  std::vector<std::string> parts;
+  for (const pb::OutputResult& output : result.outputs()) {
+    parts.push_back(fmt::format("{}: {}, limit_used {:.3g}", output.name(), verdict_word(output),
+                                output.accuracy().metrics().limit_used()));
+  }
+  return join(parts, "; ");
+}
+
 std::string line_of(const pb::CaseResult& result, bool heading) {
   Row row(heading);
   row.text("name", result.name());
@@ -78,6 +88,10 @@ std::string line_of(const pb::CaseResult& result, bool heading) {
   row.text("diagnosis", join(findings, "\n"));
   row.text("source", result.source());
   row.text("replay", result.replay());
+  // New columns go last, as scripts may count them.
+  row.text("severity", severity_word(result.severity()));
+  row.text("output", result.output());
+  row.text("outputs", outputs_text(result));
   return row.line();
 }
 

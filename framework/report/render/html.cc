@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "optest/base/text.h"
+#include "optest/report/failure_groups.h"
 #include "optest/report/render/escape.h"
 #include "optest/report/render/facts.h"
 #include "optest/report/render/render.h"
@@ -28,6 +29,7 @@ constexpr std::string_view kScript =
 #include "page_basics.js.inc"
 #include "page_case.js.inc"
 #include "page_charts.js.inc"
+#include "page_findings.js.inc"
 #include "page_overview.js.inc"
 #include "page_table.js.inc"
     ;
@@ -68,8 +70,17 @@ class PageData {
       }
       chunks += data_element(fmt::format("chunk-{}", first / kCasesInChunk), list(details));
     }
-    const std::string rows =
-        list(report.cases(), [&](const pb::CaseResult& result) { return row_of(result); });
+    const std::vector<FailureGroup> groups = group_failures(report);
+    std::vector<int64_t> group_of(report.cases_size(), -1);
+    for (int64_t i = 0; i < std::ssize(groups); ++i) {
+      for (const int position : groups[i].cases) group_of[position] = i;
+    }
+    size_t next = 0;
+    const std::string rows = list(report.cases(), [&](const pb::CaseResult& result) {
+      return row_of(result, group_of[next++]);
+    });
+    const std::string findings =
+        list(groups, [&](const FailureGroup& group) { return finding_of(report, group); });
     const auto fact = [](const auto& entry) {
       return list({script_string(entry.first), script_string(entry.second)});
     };
@@ -77,10 +88,10 @@ class PageData {
     return data_element(
                "report",
                fmt::format(R"({{"facts":{},"caveat":{},"errors":{},"measured":{},"gate":{},)"
-                           R"("chunk":{},"words":{},"rows":{}}})",
+                           R"("chunk":{},"words":{},"rows":{},"findings":{}}})",
                            list(run_facts(report.run()), fact), script_string(caveat_of(report)),
                            list(report.errors(), script_string), measured, gate_of(rendering.gate),
-                           kCasesInChunk, list(words_), rows)) +
+                           kCasesInChunk, list(words_), rows, findings)) +
            chunks;
   }
 
@@ -102,7 +113,23 @@ class PageData {
                  list(gate->changes, change_of)});
   }
 
-  std::string row_of(const pb::CaseResult& result) {
+  static std::string finding_of(const pb::Report& report, const FailureGroup& group) {
+    const pb::CaseResult& example = report.cases(group.example);
+    const pb::Element& worst = example.accuracy().worst();
+    const bool by_values = example.failure() == pb::WRONG_OUTPUT && !worst.got_text().empty();
+    const std::string seen = by_values ? fmt::format("{}{}got {}, expected {}", worst.operands(),
+                                                     worst.operands().empty() ? "" : ": ",
+                                                     worst.got_text(), worst.expected_text())
+                                       : first_line(example.message());
+    return list({integer(group.example), std::to_string(group.cases.size()),
+                 script_string(join(group.dtypes, ", ")), script_string(example.output()),
+                 script_string(example.diagnosis().empty() ? "" : example.diagnosis(0).summary()),
+                 std::to_string(group.with_cause), script_string(seen),
+                 script_string(example.smallest())});
+  }
+
+  // `finding` is its place among the findings, or -1.
+  std::string row_of(const pb::CaseResult& result, int64_t finding) {
     const pb::Accuracy& accuracy = result.accuracy();
     const bool judged = result.has_accuracy();
     std::vector<std::string> cells = {script_string(result.name()),
@@ -111,7 +138,9 @@ class PageData {
                                       word(result.dtype()),
                                       judged ? number(share_of(accuracy)) : "null",
                                       judged ? number(accuracy.metrics().max_ulp()) : "null",
-                                      integer(accuracy.weak() || accuracy.weak_to_copy() ? 1 : 0)};
+                                      integer(accuracy.weak() || accuracy.weak_to_copy() ? 1 : 0),
+                                      integer(result.severity()),
+                                      integer(finding)};
     if (const std::optional<Speed> speed = speed_of(result)) {
       cells.insert(cells.end(),
                    {speed->modelled ? integer(result.modelled().cycles()) : number(speed->seconds),
@@ -121,7 +150,7 @@ class PageData {
     return list(cells);
   }
 
-  // Of the threshold that decides. Under another method than ours, that is the tightest.
+  // The share that is used of the limit or, under another method, of the tightest threshold.
   static double share_of(const pb::Accuracy& accuracy) {
     if (is_judged_by_limits(accuracy)) {
       return accuracy.metrics().limit_used();
@@ -134,11 +163,18 @@ class PageData {
   }
 
   std::string details_of(const pb::CaseResult& result) {
-    const auto finding_of = [](const pb::Finding& finding) {
+    const auto cause_of = [](const pb::Finding& finding) {
       return list({script_string(finding.summary()), script_string(finding.evidence()),
                    script_string(finding.remedy())});
     };
-    // Replay commands mostly differ by the name alone.
+    const auto output_of = [&](const pb::OutputResult& output) {
+      return list({word(output.name()), word(output.dtype()), word(verdict_word(output)),
+                   number(share_of(output.accuracy())),
+                   number(output.accuracy().metrics().max_ulp())});
+    };
+    std::vector<std::string> notes(result.notes().begin(), result.notes().end());
+    if (!result.diagnosis_note().empty()) notes.push_back(result.diagnosis_note());
+    // Most replay commands differ only by the case's name, so the text around it is shared.
     const std::string& replay = result.replay();
     const size_t at = replay.rfind(result.name());
     const std::string pieces =
@@ -147,9 +183,10 @@ class PageData {
             : list({word(replay.substr(0, at)), word(replay.substr(at + result.name().size()))});
     const std::vector<std::string> checks(result.checks().begin(), result.checks().end());
     return list({word(result.message()), word(result.source()), pieces, word(join(checks, ", ")),
-                 list(result.diagnosis(), finding_of),
+                 list(result.diagnosis(), cause_of),
                  result.has_accuracy() ? accuracy_of(result.accuracy()) : "0",
-                 timing_of(result.timing()), timing_of(result.against())});
+                 timing_of(result.timing()), timing_of(result.against()), word(result.output()),
+                 list(result.outputs(), output_of), word(join(notes, "\n"))});
   }
 
   std::string accuracy_of(const pb::Accuracy& accuracy) {

@@ -28,8 +28,8 @@ void set(pugi::xml_node element, const char* attribute, std::string_view value) 
 
 struct TestSuite {
   // `element` is "failure", "error", "skipped", or nothing for a pass.
-  void add(const std::string& group, const std::string& name, const std::string& element,
-           const std::string& message, const std::string& details) {
+  pugi::xml_node add(const std::string& group, const std::string& name, const std::string& element,
+                     const std::string& message, const std::string& details) {
     ++counts[element];
     ++tests;
     pugi::xml_node test = node.append_child("testcase");
@@ -38,6 +38,7 @@ struct TestSuite {
     const pugi::xml_node body = test.append_child(element.empty() ? "system-out" : element.c_str());
     if (!element.empty()) set(body, "message", first_line(message));
     body.text() = legal_in_xml(details).c_str();
+    return test;
   }
 
   pugi::xml_node node;
@@ -71,8 +72,14 @@ std::string render_junit(const Rendering& rendering) {
   }
 
   for (const pb::CaseResult& result : report.cases()) {
-    suite.add(operator_of(result), result.name(), element_for(result.status()), result.message(),
-              result_text(result));
+    const pugi::xml_node test =
+        suite.add(operator_of(result), result.name(), element_for(result.status()),
+                  result.message(), result_text(result));
+    set(test, "time", fmt::format("{:.6f}", result.wall_seconds()));
+    if (const pugi::xml_node failure = test.child("failure");
+        failure && result.severity() != pb::SEVERITY_UNSPECIFIED) {
+      set(failure, "type", severity_word(result.severity()));
+    }
   }
   for (int i = 0; i < report.errors_size(); ++i) {
     suite.add("run", fmt::format("error {}", i + 1), "error", report.errors(i), report.errors(i));

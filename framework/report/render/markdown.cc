@@ -3,6 +3,7 @@
 #include <map>
 
 #include "optest/base/text.h"
+#include "optest/report/failure_groups.h"
 #include "optest/report/render/escape.h"
 #include "optest/report/render/facts.h"
 #include "optest/report/render/render.h"
@@ -23,7 +24,9 @@ std::string percent(double share) { return fmt::format("{:.0f}%", 100 * share); 
 std::string figure(double value) { return fmt::format("{:.3g}", value); }
 
 std::string result_word(const pb::CaseResult& result) {
-  return result.status() == pb::FAILED ? "FAILED" : status_word(result.status());
+  if (result.status() != pb::FAILED) return status_word(result.status());
+  const std::string severity = severity_word(result.severity());
+  return severity.empty() ? "FAILED" : "FAILED, " + severity;
 }
 
 std::string thresholds_text(const pb::Accuracy& accuracy) {
@@ -38,18 +41,30 @@ std::string thresholds_text(const pb::Accuracy& accuracy) {
   return join(parts, "; ");
 }
 
-Cells accuracy_row(const pb::CaseResult& result) {
-  const pb::Metrics& metrics = result.accuracy().metrics();
-  Cells verdict = remarks_on(result.accuracy());
-  verdict.insert(verdict.begin(), result_word(result));
-  return {result.name(),
+Cells accuracy_row(const std::string& name, const std::string& word, const pb::Accuracy& accuracy) {
+  const pb::Metrics& metrics = accuracy.metrics();
+  Cells verdict = remarks_on(accuracy);
+  verdict.insert(verdict.begin(), word);
+  return {name,
           join(verdict, "; "),
           metrics.limit_used() <= 10 ? percent(metrics.limit_used())
                                      : figure(metrics.limit_used()) + " times",
           figure(metrics.max_ulp()),
           figure(metrics.diff1()),
           figure(metrics.diff2()),
-          thresholds_text(result.accuracy())};
+          thresholds_text(accuracy)};
+}
+
+// One for each output.
+std::vector<Cells> accuracy_rows(const pb::CaseResult& result) {
+  if (result.outputs().empty())
+    return {accuracy_row(result.name(), result_word(result), result.accuracy())};
+  std::vector<Cells> rows;
+  for (const pb::OutputResult& output : result.outputs()) {
+    rows.push_back(accuracy_row(fmt::format("{}, output {}", result.name(), output.name()),
+                                verdict_word(output), output.accuracy()));
+  }
+  return rows;
 }
 
 Cells speed_row(const pb::CaseResult& result) {
@@ -107,10 +122,9 @@ class Document {
     return cases;
   }
 
-  // A row for each case, or if they are too many, for the one of each operator and type that
-  // scores highest.
-  std::vector<Cells> rows_of(Cases cases, Cells (*row)(const pb::CaseResult&), const char* which,
-                             const std::function<double(const pb::CaseResult&)>& score) {
+  // The cases, or if they are too many, the one of each operator and type that scores highest.
+  Cases chosen_from(Cases cases, const char* which,
+                    const std::function<double(const pb::CaseResult&)>& score) {
     if (cases.size() > kMostRows) {
       paragraph(fmt::format("Of {} cases, the {} of each operator and type.", cases.size(), which));
       std::map<std::string, const pb::CaseResult*> chosen;
@@ -121,9 +135,7 @@ class Document {
       cases.clear();
       for (const auto& [group, result] : chosen) cases.push_back(result);
     }
-    std::vector<Cells> rows;
-    for (const pb::CaseResult* result : cases) rows.push_back(row(*result));
-    return rows;
+    return cases;
   }
 
   void summary() {
@@ -159,15 +171,26 @@ class Document {
   }
 
   void failures() {
-    const Cases cases =
-        cases_where([](const auto& result) { return result.status() == pb::FAILED; });
-    if (cases.empty()) return;
+    const std::vector<FailureGroup> groups = group_failures(report_);
+    if (groups.empty()) return;
     paragraph("## Failures");
-    for (size_t i = 0; i < std::min(cases.size(), kMostFailures); ++i) {
-      // Nothing is read as Markdown until the element closes, which escaped text can't make it do.
-      paragraph("<pre>\n" + xml_text(result_text(*cases[i])) + "\n</pre>");
+    std::vector<Cells> rows;
+    for (const FailureGroup& group : groups) {
+      const pb::CaseResult& example = report_.cases(group.example);
+      std::string cause = example.diagnosis().empty() ? "" : example.diagnosis(0).summary();
+      if (!cause.empty() && group.with_cause < group.cases.size()) {
+        cause += fmt::format(" (shown in {} of them)", group.with_cause);
+      }
+      rows.push_back({severity_word(example.severity()), operator_of(example), example.output(),
+                      join(group.dtypes, ", "), std::to_string(group.cases.size()), cause});
     }
-    say_rest(cases.size(), kMostFailures);
+    table({"Severity", "Operator", "Output", "Types", "Cases", "Cause"}, "llllrl", rows);
+    paragraph("An example of each:");
+    for (size_t i = 0; i < std::min(groups.size(), kMostFailures); ++i) {
+      // Nothing is read as Markdown until the element closes, which escaped text can't make it do.
+      paragraph("<pre>\n" + xml_text(result_text(report_.cases(groups[i].example))) + "\n</pre>");
+    }
+    say_rest(groups.size(), kMostFailures);
   }
 
   void accuracy() {
@@ -175,10 +198,15 @@ class Document {
     if (cases.empty()) return;
     paragraph("## Accuracy");
     const auto badness = [](const pb::CaseResult& result) {
-      return result.accuracy().metrics().limit_used() + (result.status() == pb::FAILED ? 1e9 : 0);
+      const double rank = result.status() == pb::FAILED ? 1 + result.severity() : 0;
+      return 1e9 * rank + std::min(result.accuracy().metrics().limit_used(), 1e8);
     };
+    std::vector<Cells> rows;
+    for (const pb::CaseResult* result : chosen_from(cases, "worst", badness)) {
+      for (Cells& row : accuracy_rows(*result)) rows.push_back(std::move(row));
+    }
     table({"Case", "Result", "Limit used", "Max ULP", "DIFF1", "DIFF2", "Threshold"}, "llrrrrl",
-          rows_of(cases, accuracy_row, "worst", badness));
+          rows);
   }
 
   void parameter_checks() {
@@ -205,9 +233,13 @@ class Document {
     paragraph(modelled ? "## Performance, modelled" : "## Performance, measured");
     if (modelled) paragraph("From a software model of the chip. Nothing was measured on hardware.");
     const auto size = [](const pb::CaseResult& result) { return result.work().bytes(); };
+    std::vector<Cells> rows;
+    for (const pb::CaseResult* result : chosen_from(cases, "largest", size)) {
+      rows.push_back(speed_row(*result));
+    }
     table({"Case", modelled ? "Modelled cycles" : "Median", modelled ? "Modelled time" : "Spread",
            "Bytes", "Operations", "IO efficiency", "Compute efficiency", "Bottleneck"},
-          "lrrrrrrl", rows_of(cases, speed_row, "largest", size));
+          "lrrrrrrl", rows);
   }
 
   void skips() {

@@ -14,6 +14,7 @@ from collections import ChainMap, Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 
 from . import correct, faulty  # noqa: F401
+from .advice import report_advice
 from .catalogue import KERNELS, Kernel
 from .program import Verdict, check
 
@@ -130,6 +131,7 @@ def main() -> int:
     seed = flags.first_seed
     verdicts = check_all(faults, "--seed", str(seed))
     diagnosed = report_diagnoses(faults, verdicts, flags.verbose)
+    admitted = report_advice(faults, verdicts, seed)
     missed = ever_misjudged(faults, range(seed, seed + flags.fault_seeds), verdicts, flags.verbose)
     rejected = ever_misjudged(
         sound,
@@ -149,7 +151,7 @@ def main() -> int:
     if not flags.no_peers:
         report_peers(faults, sound, seed)
     print(f"\nrightly diagnosed: {diagnosed} of {len(faults)}")
-    return int(bool(missed or rejected) or diagnosed < LEAST_DIAGNOSED * len(faults))
+    return int(bool(missed or rejected or admitted) or diagnosed < LEAST_DIAGNOSED * len(faults))
 
 
 if __name__ == "__main__":

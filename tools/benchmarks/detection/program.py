@@ -22,6 +22,7 @@ class Verdict:
     cause: str  # the first that is named for the first bug
     example: str  # the name of a case that failed
     bugs: int
+    severity: str  # of the first bug, which is the worst
     text: str
 
 
@@ -53,10 +54,12 @@ def check(kernel: Kernel, *flags: str) -> Verdict:
         report.partition(f'name: "{example[1]}"')[2].partition("\ncases {")[0] if example else ""
     )
     cause = re.search(r'cause: "(\w+)"', entry)
+    severity = re.search(r"^FAIL .*: \d+ cases?, (\w+)", done.stdout, re.M)
     return Verdict(
         done.returncode == 1,
         cause[1] if cause else "",
         example[1] if example else "",
         done.stdout.count("\n  for example "),
+        severity[1] if severity else "",
         done.stdout,
     )

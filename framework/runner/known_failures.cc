@@ -1,4 +1,4 @@
-#include "optest/runner/conclusion.h"
+#include "optest/runner/known_failures.h"
 
 #include <algorithm>
 
@@ -43,25 +43,12 @@ bool excuses(const KnownFailure& known, const pb::CaseResult& result) {
                              [&](KnownFailure::Kind kind) { return is_of_kind(result, kind); });
 }
 
-}  // namespace
-
 void conclude(pb::CaseResult& result, pb::Status status, std::string_view message) {
   result.set_status(status);
   result.set_message(printable(message));
 }
 
-void fail(pb::CaseResult& result, pb::Failure failure, std::string_view message) {
-  conclude(result, pb::FAILED, message);
-  result.set_failure(failure);
-}
-
-pb::Failure failure_of(KernelRun::Status status) {
-  using enum KernelRun::Status;
-  if (status == kCrashed) return pb::CRASHED;
-  if (status == kHung) return pb::HUNG;
-  if (status == kChangedInput) return pb::CHANGED_INPUT;
-  return status == kStrayWrite ? pb::STRAY_WRITE : pb::NO_OUTPUT;
-}
+}  // namespace
 
 void apply_known_failures(const Contract& contract, pb::CaseResult& result) {
   if (result.status() != pb::FAILED && result.status() != pb::PASSED) return;
