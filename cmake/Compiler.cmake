@@ -24,6 +24,9 @@ endif()
 
 if(OPTEST_WERROR)
   add_compile_options(-Werror)
+else()
+  # No switch over DType has a default, so a new type fails to compile until each one handles it.
+  add_compile_options(-Werror=switch)
 endif()
 
 if(OPTEST_FUZZ)

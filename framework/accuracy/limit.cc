@@ -9,12 +9,13 @@ Limit Limit::resolve(const Rule& rule, const Contract& contract, std::string_vie
   Limit limit{.dtype = output_type, .source = contract.name + " contract: exact"};
   if (!is_float(output_type)) return limit;
 
-  const bool narrow = size_of(output_type) == 2;
+  const bool narrow = is_low_precision(output_type);
   limit.ulps = narrow ? rule.narrow_ulps : rule.ulps;
   limit.correctly_rounded = rule.kind == Rule::Kind::kCorrectlyRounded;
   limit.signed_zero = rule.signed_zero;
   limit.may_flush = rule.may_flush && contract.for_call(op, data_type).flushes(output_type);
-  limit.may_overflow_early = rule.may_overflow_early && output_type != DType::kFloat16;
+  // A float32 intermediate overflows early only where the output has float32's range.
+  limit.may_overflow_early = rule.may_overflow_early && format_of(output_type).max_exponent >= 127;
   limit.rounds_twice = rule.rounds_twice;
   limit.check_bias = narrow && rule.kind != Rule::Kind::kExact;
 

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "optest/backend/exchange_folder.h"
-#include "optest/io/tensor_file.h"
+#include "optest/io/stated_type.h"
 #include "optest/op/stored_names.h"
 
 namespace optest {
@@ -43,9 +43,9 @@ KernelRun FilesBackend::run(const Request& request) {
       return failed(fmt::format("{}: {}", path->string(), *why));
     }
     const TensorSpec& spec = signature.output_at(i);
-    TensorFile file{.path = *path, .dtype_hint = spec.dtype};
+    TensorFile file{.path = *path};
     if (path->extension() == ".bin") file.raw = spec;
-    const Tensor stored = file.load().tensor;
+    const Tensor stored = expecting_type(file, spec.dtype).load().tensor;
     if (stored.spec() != spec) {
       throw Error("{}: holds {}, but the {} is {}", path->string(), stored.spec().text(),
                   output_phrase(op, i), spec.text());

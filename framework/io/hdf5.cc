@@ -11,12 +11,15 @@
 #include "optest/io/hdf5_types.h"
 #include "optest/io/packed.h"
 #include "optest/io/reading.h"
+#include "optest/io/stated_type.h"
 #include "optest/tensor/limits.h"
 
 namespace optest {
 namespace {
 
 constexpr int64_t kMaxGroupNesting = 64;
+// Of a dataset of a narrow type, which HDF5 holds as opaque bytes.
+constexpr const char* kTypeAttribute = "optest_dtype";
 
 // To be held during every call of the library.
 [[nodiscard]] std::unique_lock<std::recursive_mutex> enter_library() {
@@ -128,6 +131,12 @@ struct Dataset {
   std::string note;
 };
 
+std::optional<DType> own_type_or(const Hdf5Reader& file, const std::string& dataset,
+                                 const std::optional<DType>& hint) {
+  const std::optional<std::string> name = file.attribute(dataset, kTypeAttribute);
+  return name ? parse_dtype(*name) : hint;
+}
+
 const char* group_path(const std::string& group) { return group.empty() ? "/" : group.c_str(); }
 
 }  // namespace
@@ -176,13 +185,14 @@ std::string Hdf5Reader::resolve(const std::string& name) const {
 
 TensorSpec Hdf5Reader::spec(const std::string& name, const std::optional<DType>& hint) const {
   const auto lock = enter_library();
-  return Dataset(*file_, resolve(name), hint).spec;
+  const std::string path = resolve(name);
+  return Dataset(*file_, path, own_type_or(*this, path, hint)).spec;
 }
 
 LoadedTensor Hdf5Reader::read(const std::string& name, const std::optional<DType>& hint) const {
   const auto lock = enter_library();
   const std::string path = resolve(name);
-  const Dataset dataset(*file_, path, hint);
+  const Dataset dataset(*file_, path, own_type_or(*this, path, hint));
   const Tensor tensor = Tensor::empty(dataset.spec.dtype, dataset.spec.shape);
   // Chunks that were never written leave the buffer as it is, if there is no fill value.
   std::memset(tensor.data(), 0, tensor.storage()->size());
@@ -191,6 +201,7 @@ LoadedTensor Hdf5Reader::read(const std::string& name, const std::optional<DType
     throw Error("{} is damaged", path);
   }
   if (H5Tget_order(*dataset.type) == H5T_ORDER_BE) swap_byte_order(tensor);
+  require_low_nibbles(tensor);
   return {tensor, dataset.note};
 }
 
@@ -237,6 +248,9 @@ void Hdf5Writer::write(const std::string& name, const Tensor& tensor) {
       H5Dcreate2(*file_, name.c_str(), *type, *space, *links, H5P_DEFAULT, H5P_DEFAULT), failure);
   if (H5Dwrite(*dataset, *type, H5S_ALL, H5S_ALL, H5P_DEFAULT, dense.data()) < 0) {
     throw Error("{}", failure);
+  }
+  if (is_narrow(tensor.dtype())) {
+    set_attribute(name, kTypeAttribute, std::string(name_of(tensor.dtype())));
   }
 }
 

@@ -7,6 +7,7 @@
 
 #include "optest/base/error.h"
 #include "optest/io/reading.h"
+#include "optest/io/stated_type.h"
 
 namespace optest {
 namespace {
@@ -51,6 +52,7 @@ bool is_stored_as(hid_t type, DType dtype) {
 DType dtype_of_hdf5(int64_t type, const std::optional<DType>& hint, std::string& note) {
   const H5T_class_t kind = H5Tget_class(type);
   if (kind == H5T_OPAQUE && H5Tget_size(type) == 2) return opaque_pair_type(hint, note);
+  if (kind == H5T_OPAQUE && H5Tget_size(type) == 1) return opaque_byte_type(hint);
   if (kind == H5T_ENUM && is_bool(type)) return DType::kBool;
   for (const DType dtype : all_types()) {
     if (is_stored_as(type, dtype)) return dtype;
@@ -59,7 +61,7 @@ DType dtype_of_hdf5(int64_t type, const std::optional<DType>& hint, std::string&
 }
 
 int64_t make_hdf5_type(DType dtype) {
-  if (dtype == DType::kBFloat16) return H5Tcreate(H5T_OPAQUE, 2);
+  if (is_missing_from_numpy(dtype)) return H5Tcreate(H5T_OPAQUE, size_of(dtype));
   if (dtype == DType::kBool) {
     const hid_t type = H5Tenum_create(H5T_NATIVE_INT8);
     const std::array<int8_t, 2> values = {0, 1};

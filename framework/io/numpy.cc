@@ -10,6 +10,7 @@
 #include "optest/base/text.h"
 #include "optest/io/packed.h"
 #include "optest/io/reading.h"
+#include "optest/io/stated_type.h"
 
 namespace optest {
 namespace {
@@ -19,7 +20,7 @@ constexpr size_t kMaxHeaderBytes = 65535;
 constexpr size_t kMaxPreambleBytes = 12;
 
 std::string type_code(DType dtype) {
-  if (dtype == DType::kBFloat16) return "V2";
+  if (is_missing_from_numpy(dtype)) return fmt::format("V{}", size_of(dtype));
   return fmt::format("{}{}", "biuf"[static_cast<size_t>(format_of(dtype).kind)], size_of(dtype));
 }
 
@@ -46,6 +47,8 @@ std::string header_value(std::string_view header, std::string_view key) {
 DType parse_descr(const std::string& descr, const std::optional<DType>& hint, std::string& note) {
   const std::string code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
   if (code == "V2") return opaque_pair_type(hint, note);
+  if (code == "V1") return opaque_byte_type(hint);
+  if (code == "f1") return DType::kFloat8E5M2;  // the one that ml_dtypes calls a float
   for (const DType dtype : all_types()) {
     if (type_code(dtype) == code) return dtype;
   }
@@ -169,6 +172,7 @@ LoadedTensor parse_npy(const std::shared_ptr<Storage>& bytes, const std::optiona
   const Tensor stored = view_packed(bytes, header.data_offset, bytes->size() - header.data_offset,
                                     {header.spec.dtype, select(header.spec.shape, axes)});
   if (header.big_endian) swap_byte_order(stored);
+  require_low_nibbles(stored);
   return {stored.permute(axes), header.note};
 }
 

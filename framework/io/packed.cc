@@ -5,6 +5,7 @@
 
 #include "optest/base/error.h"
 #include "optest/tensor/limits.h"
+#include "optest/tensor/nibbles.h"
 
 namespace optest {
 
@@ -50,6 +51,27 @@ std::string pack(const Tensor& tensor) {
   const Tensor dense = tensor.layout().is_dense() ? tensor : tensor.clone();
   return {reinterpret_cast<const char*>(dense.data()),
           static_cast<size_t>(dense.size() * size_of(dense.dtype()))};
+}
+
+Tensor view_raw(const std::shared_ptr<Storage>& storage, int64_t offset, int64_t size,
+                const TensorSpec& spec) {
+  if (!is_sub_byte(spec.dtype)) return view_packed(storage, offset, size, spec);
+  require_legal_shape(spec.shape);
+  if (const int64_t needed = packed_bytes(spec.dtype, spec.size()); size != needed) {
+    throw Error("holds {} bytes of data, but {} needs {}, at two elements to a byte", size,
+                spec.text(), needed);
+  }
+  Tensor tensor = Tensor::empty(spec.dtype, spec.shape);
+  unpack_nibbles(std::span(storage->data() + offset, size), std::span(tensor.data(), spec.size()));
+  return tensor;
+}
+
+std::string pack_raw(const Tensor& tensor) {
+  std::string elements = pack(tensor);
+  if (!is_sub_byte(tensor.dtype())) return elements;
+  std::string packed(packed_bytes(tensor.dtype(), tensor.size()), '\0');
+  pack_nibbles(std::as_bytes(std::span(elements)), std::as_writable_bytes(std::span(packed)));
+  return packed;
 }
 
 }  // namespace optest

@@ -26,4 +26,9 @@ void swap_byte_order(const Tensor& tensor);
 // The elements in row-major order.
 std::string pack(const Tensor& tensor);
 
+// As view_packed and pack, but with 4-bit elements two to a byte, as on a device.
+Tensor view_raw(const std::shared_ptr<Storage>& storage, int64_t offset, int64_t size,
+                const TensorSpec& spec);
+std::string pack_raw(const Tensor& tensor);
+
 }  // namespace optest

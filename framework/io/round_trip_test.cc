@@ -45,7 +45,7 @@ void write_hdf5(const Path& path, const Tensor& tensor) {
 TEST(TensorFiles, EveryFormatRoundTripsEveryTypeShapeAndLayout) {
   const Scratch scratch;
   uint64_t seed = 0;
-  for (const DType dtype : all_types()) {
+  for (const DType dtype : known_types()) {
     for (int judged = 0; judged < 12; ++judged) {
       const Tensor tensor = random_tensor(dtype, ++seed);
       const auto named = [&](const std::string& text) {
@@ -53,7 +53,8 @@ TEST(TensorFiles, EveryFormatRoundTripsEveryTypeShapeAndLayout) {
       };
       const std::string spec = fmt::format(":{}:{}", name_of(dtype), shape_text(tensor.shape()));
       write_tensor(scratch / "x.npy", tensor);
-      EXPECT_TRUE(holds(named("x.npy"), tensor));
+      EXPECT_TRUE(holds(named(is_narrow(dtype) ? fmt::format("x.npy:{}", name_of(dtype)) : "x.npy"),
+                        tensor));
       write_tensor(scratch / "x.bin", tensor);
       EXPECT_TRUE(holds(named("x.bin" + spec), tensor));
       write_hdf5(scratch / "x.h5", tensor);

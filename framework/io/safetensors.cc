@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <map>
 #include <nlohmann/json.hpp>
 #include <vector>
 
@@ -56,6 +57,11 @@ Dims counts_in(const nlohmann::json& entry, const char* key) {
 
 DType type_in(const nlohmann::json& entry) {
   const auto name = entry.at("dtype").get<std::string>();
+  static const std::map<std::string, DType> narrow = {
+      {"F8_E4M3", DType::kFloat8E4M3Fn},       {"F8_E5M2", DType::kFloat8E5M2},
+      {"F8_E4M3FNUZ", DType::kFloat8E4M3Fnuz}, {"F8_E5M2FNUZ", DType::kFloat8E5M2Fnuz},
+      {"F8_E8M0", DType::kFloat8E8M0Fnu},      {"F4", DType::kFloat4E2M1Fn}};
+  if (const auto found = narrow.find(name); found != narrow.end()) return found->second;
   try {
     return parse_dtype(name);
   } catch (const Error&) {
@@ -89,8 +95,8 @@ Tensor parse_safetensors(const std::shared_ptr<Storage>& bytes, const std::strin
       throw Error("its offsets [{}] are no range within its {} bytes of data",
                   shortened(list_text(offsets), 100), bytes->size() - data);
     }
-    return view_packed(bytes, data + offsets[0], offsets[1] - offsets[0],
-                       {type_in(entry), counts_in(entry, "shape")});
+    return view_raw(bytes, data + offsets[0], offsets[1] - offsets[0],
+                    {type_in(entry), counts_in(entry, "shape")});
   } catch (const nlohmann::json::exception& error) {
     throw Error("its safetensors header is malformed: {}", shortened(error.what(), 400));
   }

@@ -1,5 +1,6 @@
 #include "optest/io/tensor_file.h"
 
+#include <algorithm>
 #include <climits>
 #include <vector>
 
@@ -8,15 +9,17 @@
 #include "optest/base/text.h"
 #include "optest/io/hdf5.h"
 #include "optest/io/numpy.h"
+#include "optest/io/onnx.h"
 #include "optest/io/packed.h"
 #include "optest/io/reading.h"
 #include "optest/io/safetensors.h"
+#include "optest/io/stated_type.h"
 #include "optest/tensor/fractal.h"
 
 namespace optest {
 namespace {
 
-enum class Format : uint8_t { kRaw, kNpy, kZip, kHdf5, kSafetensors, kPickle };
+enum class Format : uint8_t { kRaw, kNpy, kZip, kHdf5, kSafetensors, kOnnx, kPickle };
 
 Format format_of_file(const TensorFile& file, std::string_view bytes) {
   const std::string extension = lowercase(file.path.extension().string());
@@ -29,6 +32,7 @@ Format format_of_file(const TensorFile& file, std::string_view bytes) {
   if (extension == ".npy") return Format::kNpy;
   if (extension == ".npz") return Format::kZip;
   if (extension == ".h5" || extension == ".hdf5") return Format::kHdf5;
+  if (extension == ".pb" && !file.raw) return Format::kOnnx;
   return extension == ".safetensors" ? Format::kSafetensors : Format::kRaw;
 }
 
@@ -37,18 +41,19 @@ Tensor load_raw(const TensorFile& file, const std::shared_ptr<Storage>& bytes) {
     throw Error("has no header, so it needs its type and shape: {}:float16:128x64",
                 file.path.filename().string());
   }
-  if (!file.fractal) return view_packed(bytes, 0, bytes->size(), *file.raw);
+  if (!file.fractal) return view_raw(bytes, 0, bytes->size(), *file.raw);
   // Flat at first, as the fractals have one more axis than a tensor may.
   const Layout layout = Layout::dense(fractal_shape(*file.raw));
   const Tensor fractals =
-      view_packed(bytes, 0, bytes->size(), {file.raw->dtype, {layout.size()}}).with_layout(layout);
+      view_raw(bytes, 0, bytes->size(), {file.raw->dtype, {layout.size()}}).with_layout(layout);
   Tensor matrix = Tensor::empty(file.raw->dtype, file.raw->shape);
   from_fractals(fractals, matrix);
   return matrix;
 }
 
 LoadedTensor load_as(const TensorFile& file, const std::shared_ptr<Storage>& bytes) {
-  const std::optional<DType> hint = file.raw ? file.raw->dtype : file.dtype_hint;
+  const std::optional<DType> hint =
+      file.raw ? file.raw->dtype : (file.stated_dtype ? file.stated_dtype : file.dtype_hint);
   switch (format_of_file(file, bytes->text())) {
     case Format::kNpy:
       return parse_npy(bytes, hint);
@@ -58,12 +63,32 @@ LoadedTensor load_as(const TensorFile& file, const std::shared_ptr<Storage>& byt
       return Hdf5Reader(file.path).read(file.name, hint);
     case Format::kSafetensors:
       return {parse_safetensors(bytes, file.name)};
+    case Format::kOnnx:
+      return {parse_onnx_tensor(bytes->text())};
     case Format::kPickle:
       refuse_pickle(file.path.string());
     case Format::kRaw:
       break;
   }
   return {load_raw(file, bytes)};
+}
+
+// Moves a last ":TYPE" out of the tensor's name, unless the file has a tensor of just that name.
+void split_off_type(TensorFile& file, bool has_names) {
+  const size_t colon = file.name.rfind(':');
+  const std::string last = file.name.substr(colon + 1);
+  const DTypes types = known_types();
+  const auto named = std::ranges::find(types, last, name_of);
+  if (named == types.end()) return;
+  if (has_names) {
+    try {
+      file.spec();
+      return;
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): loading reports what remains wrong
+    }
+  }
+  file.stated_dtype = *named;
+  file.name.resize(colon == std::string::npos ? 0 : colon);
 }
 
 }  // namespace
@@ -88,6 +113,7 @@ TensorFile TensorFile::parse(std::string_view text, const Path& folder) {
                      extension == ".safetensors";
   if (named || parts.size() < 2) {
     file.name = suffix;
+    split_off_type(file, named);
     return file;
   }
   file.fractal = parts.size() == 3 && lowercase(parts[2]) == "nz";
@@ -102,6 +128,7 @@ LoadedTensor TensorFile::load() const {
   const std::shared_ptr<Storage> bytes = map_file(path);
   return naming(path, [&] {
     LoadedTensor loaded = load_as(*this, bytes);
+    if (stated_dtype) loaded.tensor = as_stated_type(loaded.tensor, *stated_dtype);
     if (raw && loaded.tensor.spec() != *raw) {
       throw Error("has a header, which says {} and not {}", loaded.tensor.spec().text(),
                   raw->text());
@@ -115,7 +142,9 @@ TensorSpec TensorFile::spec() const {
   const std::shared_ptr<Storage> bytes = map_file(path);
   const Format format = format_of_file(*this, bytes->text());
   // The other formats are only mapped when they load.
-  if (raw || (format != Format::kHdf5 && format != Format::kZip)) return load().tensor.spec();
+  if (raw || stated_dtype || (format != Format::kHdf5 && format != Format::kZip)) {
+    return load().tensor.spec();
+  }
   return naming(path, [&] {
     return format == Format::kZip ? npz_spec(bytes, name, dtype_hint)
                                   : Hdf5Reader(path).spec(name, dtype_hint);
@@ -123,13 +152,17 @@ TensorSpec TensorFile::spec() const {
 }
 
 std::string TensorFile::text() const {
-  if (!raw) return name.empty() ? path.string() : fmt::format("{}:{}", path.string(), name);
+  if (!raw) {
+    const std::string tensor = name.empty() ? path.string() : path.string() + ":" + name;
+    return stated_dtype ? fmt::format("{}:{}", tensor, name_of(*stated_dtype)) : tensor;
+  }
   return fmt::format("{}:{}:{}{}", path.string(), name_of(raw->dtype), shape_text(raw->shape),
                      fractal ? ":nz" : "");
 }
 
 void write_tensor(const Path& path, const Tensor& tensor) {
-  write_file(path, (path.extension() == ".npy" ? npy_header(tensor.spec()) : "") + pack(tensor));
+  write_file(path, path.extension() == ".npy" ? npy_header(tensor.spec()) + pack(tensor)
+                                              : pack_raw(tensor));
 }
 
 }  // namespace optest

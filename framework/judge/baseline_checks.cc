@@ -13,8 +13,7 @@ namespace optest {
 namespace {
 
 double dual_floor(DType dtype) {
-  if (dtype == DType::kFloat16) return 0x1p-11;
-  return dtype == DType::kBFloat16 ? 0x1p-8 : 0x1p-14;
+  return is_low_precision(dtype) ? power_of_two(-format_of(dtype).fraction_bits - 1) : 0x1p-14;
 }
 
 // The kernel's results, but the baseline's wherever the contract admits any, as outside a domain.
@@ -44,7 +43,7 @@ struct Score {
 
   void add(DType dtype, std::span<const double> got, std::span<const double> expected) {
     const double floor = dual_floor(dtype);
-    const double tolerance = size_of(dtype) == 2 ? 0x1p-16 : 0x1p-30;
+    const double tolerance = is_low_precision(dtype) ? 0x1p-16 : 0x1p-30;
     std::vector<double> finite_got;
     std::vector<double> rounded;
     for (size_t i = 0; i < got.size(); ++i) {
@@ -86,7 +85,7 @@ struct Score {
 std::vector<Check> classic(DType dtype, const Score& kernel, const Score& baseline) {
   const Metrics ours = Tally{kernel.against_rounded}.metrics();
   const Metrics theirs = Tally{baseline.against_rounded}.metrics();
-  const double floor = size_of(dtype) == 2 ? 1e-3 : 1e-5;
+  const double floor = is_low_precision(dtype) ? 1e-3 : 1e-5;
   const auto check = [&](const char* metric, double value, double base) -> Check {
     if (baseline.saw_non_finite) {
       return {metric, value, 3e-3, "classic: static, as the data holds NaN or infinity",

@@ -38,7 +38,7 @@ bool scan(const Limit& limit, const double* got, const double* expected, const d
   const double least_normal = power_of_two(format.min_exponent);
   const Vector least_binade = splat(least_normal);
   const Vector exponent_bits = splat(std::numeric_limits<double>::infinity());
-  const Vector small = splat(diff3_floor(format.bytes));
+  const Vector small = splat(diff3_floor(limit.dtype));
   const Vector relative_record = splat(state.sums.max_relative);
   const double per_binade = power_of_two(format.fraction_bits);
   const Vector zero = hn::Zero(kDoubles);
@@ -136,12 +136,12 @@ bool scan(const Limit& limit, const double* got, const double* expected, const d
 
 bool scan_clean_at_width(const Limit& limit, const double* got, const double* expected,
                          const double* slack, int64_t count, ScanState& state) {
-  if (count % kLanes != 0 || limit.absolute != 0 || size_of(limit.dtype) > 4) return false;
+  if (count % kLanes != 0 || limit.absolute != 0 || limit.dtype == DType::kFloat64) return false;
   if (limit.correctly_rounded) {
     return slack == nullptr &&
            scan<Mode::kCorrectlyRounded, false>(limit, got, expected, slack, count, state);
   }
-  if (size_of(limit.dtype) == 2 && limit.ulps > 0) {
+  if (is_low_precision(limit.dtype) && limit.ulps > 0) {
     return slack == nullptr
                ? scan<Mode::kWithBias, false>(limit, got, expected, slack, count, state)
                : scan<Mode::kWithBias, true>(limit, got, expected, slack, count, state);

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "optest/judge/minifloat_rules.h"
 #include "optest/judge/scan.h"
 #include "optest/tensor/rounding.h"
 
@@ -36,10 +37,15 @@ Fit fit_of(const Limit& limit, double got, const Alternative& candidate) {
   const bool from_flushed_inputs = candidate.kind == Alternative::Kind::kFlushed;
   const double expected = candidate.value;
   const double allowed = allowance(limit, expected, candidate.slack);
+  const bool any_sign = from_flushed_inputs || !limit.signed_zero;
+  if (is_minifloat(limit.dtype)) {
+    const Fit fit = minifloat_fit(limit, got, expected, allowed, any_sign);
+    return fit == Fit::kWithinLimit && from_flushed_inputs ? Fit::kFlushed : fit;
+  }
   if (limit.may_flush && got == 0 && is_subnormal(limit.dtype, round_to(limit.dtype, expected))) {
     return Fit::kFlushed;
   }
-  if (within_limit(limit, got, expected, allowed, from_flushed_inputs || !limit.signed_zero)) {
+  if (within_limit(limit, got, expected, allowed, any_sign)) {
     return from_flushed_inputs ? Fit::kFlushed : Fit::kWithinLimit;
   }
   const double least_normal = power_of_two(format_of(limit.dtype).min_exponent);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "optest/judge/metric_constants.h"
+#include "optest/judge/minifloat_rules.h"
 #include "optest/tensor/rounding.h"
 
 #define HWY_TARGET_INCLUDE "optest/judge/scan.cc"
@@ -35,7 +36,7 @@ class Scanner {
     const Vector epsilon = splat(power_of_two(-format_.fraction_bits));
     const Vector ulps_allowed = splat(limit_.ulps);
     const Vector absolute = splat(limit_.absolute);
-    const Vector small = splat(diff3_floor(format_.bytes));
+    const Vector small = splat(diff3_floor(limit_.dtype));
     const Vector one = splat(1);
     const Vector zero = hn::Zero(kDoubles);
     const Mask any_sign = hn::FirstN(kDoubles, limit_.signed_zero ? 0 : kLanes);
@@ -173,7 +174,7 @@ class Scanner {
 
 int64_t scan_at_width(const Limit& limit, const double* got, const double* expected,
                       const double* slack, int64_t count, ScanState& state, int32_t* suspects) {
-  const bool rounds = limit.correctly_rounded || (size_of(limit.dtype) == 2 && limit.ulps > 0);
+  const bool rounds = limit.correctly_rounded || (is_low_precision(limit.dtype) && limit.ulps > 0);
   if (slack != nullptr) {
     return rounds ? Scanner<true, true>(limit, state, suspects).scan(got, expected, slack, count)
                   : Scanner<true, false>(limit, state, suspects).scan(got, expected, slack, count);
@@ -223,6 +224,9 @@ int64_t scan_block(const Limit& limit, std::span<const double> got,
                    std::span<const double> expected, std::span<const double> slack,
                    ScanState& state, int32_t* suspects) {
   state.worst_index = -1;
+  if (is_minifloat(limit.dtype)) {
+    return scan_minifloat_block(limit, got, expected, slack, state, suspects);
+  }
   if (is_saturated(got, expected)) {
     state.sums.count += expected.front() == 0 ? std::ssize(got) : 0;
     state.zero_would_fail |= expected.front() != 0;

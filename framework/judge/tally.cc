@@ -24,7 +24,7 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr int64_t kEnoughFailures = 64;
 
 std::string float_text(DType dtype, double value) {
-  return fmt::format("{:.9g} (0x{:0{}x})", value, Number(value).encode(dtype), 2 * size_of(dtype));
+  return fmt::format("{:.9g} (0x{:0{}x})", value, Number(value).encode(dtype), bits_of(dtype) / 4);
 }
 
 void measure_integer(ErrorSums& sums, double error, double expected) {
@@ -153,7 +153,9 @@ void TallySink::judge_suspects(const Expected& block, std::span<const double> va
     tally_.zero_would_fail |= !(std::abs(best.value) <= allowed);
     if (fit == Fit::kWrong) {
       note_wrong(element.position);
-      if (!finite || std::isinf(round_to(limit_.dtype, best.value))) ++tally_.counts.wrong_class;
+      if (!finite || std::isinf(round_as_ieee(limit_.dtype, best.value))) {
+        ++tally_.counts.wrong_class;
+      }
       // A wrong tie or sign of zero is no further off than allowed, and must still rank as wrong.
       const bool beyond = finite && error > allowed;
       offer_worst(beyond ? error / allowed : kInfinity, finite ? error : kInfinity, element);

@@ -30,6 +30,7 @@ void check_uniform(const Pattern& pattern, DType dtype) {
   if (!std::isfinite(high.real() - low.real()) || low.real() > high.real()) {
     throw Error("{} needs finite bounds, the lower first", pattern.text());
   }
+  if (is_float(dtype)) return;
   require_fit(pattern, low, dtype);
   // The upper bound is left out, so it may lie one past the type's greatest value.
   if (!Number(high.real() - 1).fits(dtype)) require_fit(pattern, high, dtype);
@@ -127,7 +128,7 @@ std::vector<Number> edge_values(DType dtype) {
   if (is_float(dtype)) {
     const NumberFormat& format = format_of(dtype);
     const double normal = power_of_two(format.min_exponent);
-    const double least = normal * power_of_two(-format.fraction_bits);
+    const double least = ulp_at(0, format);
     for (const double x : {0.0, least, normal - least, normal, 0.5, 1.0, 1.5, 2.0, 2.5, 3.0,
                            format.max, std::numeric_limits<double>::infinity()}) {
       numbers.insert(numbers.end(), {x, -x});
@@ -137,8 +138,8 @@ std::vector<Number> edge_values(DType dtype) {
     numbers = {0, 1, 2, -1, integer_min(dtype), integer_min(dtype) + 1, integer_max(dtype)};
     // Where float16, float32 and double run out of bits.
     for (const int bits : {11, 24, 53}) numbers.emplace_back((int64_t{1} << bits) + 1);
-    std::erase_if(numbers, [&](const Number& number) { return !number.fits(dtype); });
   }
+  std::erase_if(numbers, [&](const Number& number) { return !number.fits(dtype); });
   return numbers;
 }
 

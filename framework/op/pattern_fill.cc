@@ -14,6 +14,7 @@
 #include "optest/op/pattern.h"
 #include "optest/op/refusal.h"
 #include "optest/tensor/convert.h"
+#include "optest/tensor/minifloat.h"
 #include "optest/tensor/philox.h"
 #include "optest/tensor/rounding.h"
 
@@ -81,6 +82,9 @@ class Filler {
     if (kind == Kind::kNormal || kind == Kind::kLogUniform || (linear && is_float(dtype_))) {
       std::array<double, kPiece> reals;
       draw_reals(first, std::span(reals.data(), count));
+      if (is_minifloat(dtype_)) {
+        for (double& x : std::span(reals.data(), count)) x = within_range(x);
+      }
       tensor_.write(first, std::span<const double>(reals.data(), count));
       return;
     }
@@ -113,6 +117,14 @@ class Filler {
   }
 
  private:
+  // A minifloat's range is so small that ordinary draws would leave it, and turn into NaN.
+  double within_range(double x) const {
+    if (!is_minifloat(dtype_)) return x;
+    const NumberFormat& format = format_of(dtype_);
+    return format.has_sign ? std::clamp(x, -format.max, format.max)
+                           : std::clamp(std::abs(x), ulp_at(0, format), format.max);
+  }
+
   void draw_reals(int64_t first, std::span<double> reals) const {
     const Kind kind = pattern_.kind;
     const double a = pattern_.arguments[0].real();
@@ -158,6 +170,7 @@ class Filler {
       case Kind::kMix:
         return encoded_[random % encoded_.size()];
       case Kind::kNear:
+        if (is_minifloat(dtype_)) return draw_near_minifloat(random);
         return is_float(dtype_) ? draw_near_float(random) : draw_near_integer(random);
       case Kind::kSpread:
         return draw_spread(random);
@@ -165,21 +178,28 @@ class Filler {
         return draw_special(random);
       case Kind::kDistinct:
         return draw_distinct(position);
-      default:
+      case Kind::kBits:
         return random;
+      case Kind::kNormal:
+      case Kind::kLogUniform:
+      case Kind::kValues:
+      case Kind::kEvery:
+        break;
     }
+    throw std::logic_error("fill_piece draws this kind of pattern itself");
   }
 
   uint64_t draw_special(uint64_t random) const {
     if (random >> 63 != 0) return encoded_[random % encoded_.size()];
     if (!is_float(dtype_)) return random;
-    return Number(8 * unit_interval(static_cast<uint32_t>(random)) - 4).encode(dtype_);
+    return Number(within_range(8 * unit_interval(static_cast<uint32_t>(random)) - 4))
+        .encode(dtype_);
   }
 
   // The distance in ULP has a log scale, so that the point itself and its neighbours are common.
   uint64_t draw_near_float(uint64_t random) const {
     const NumberFormat& format = format_of(dtype_);
-    const uint64_t sign_bit = uint64_t{1} << (8 * format.bytes - 1);
+    const uint64_t sign_bit = uint64_t{1} << (format.bits - 1);
     const uint64_t point = encoded_[(random >> 40) % encoded_.size()];
     const auto scale = static_cast<int>((random >> 25 & 0x7FFF) % (format.fraction_bits + 3)) - 2;
     const auto steps =
@@ -188,6 +208,18 @@ class Filler {
         static_cast<int64_t>(point & (sign_bit - 1)) + (random % 2 == 0 ? steps : -steps);
     const uint64_t sign = (point & sign_bit) ^ (magnitude < 0 ? sign_bit : 0);
     return sign | std::min<uint64_t>(std::abs(magnitude), Number(format.max).encode(dtype_));
+  }
+
+  // Up to two numbers away. Neighbouring codes need not be neighbouring numbers.
+  uint64_t draw_near_minifloat(uint64_t random) const {
+    const Minifloat& codec = Minifloat::of(dtype_);
+    const std::vector<double>& numbers = codec.numbers();
+    const uint64_t point = encoded_[(random >> 40) % encoded_.size()];
+    const double value = codec.decode(static_cast<uint8_t>(point));
+    const int64_t steps = static_cast<int64_t>(random % 5) - 2;
+    if (steps == 0 || std::isnan(value)) return point;
+    const int64_t place = std::ranges::lower_bound(numbers, value) - numbers.begin() + steps;
+    return codec.encode(numbers[std::clamp<int64_t>(place, 0, std::ssize(numbers) - 1)]);
   }
 
   uint64_t draw_near_integer(uint64_t random) const {
@@ -205,7 +237,9 @@ class Filler {
     const double magnitude =
         low * portable_exp2(octaves * unit_interval(static_cast<uint32_t>(random)));
     const bool negative = random >> 63 != 0;
-    if (is_float(dtype_)) return Number(negative ? -magnitude : magnitude).encode(dtype_);
+    if (is_float(dtype_)) {
+      return Number(within_range(negative ? -magnitude : magnitude)).encode(dtype_);
+    }
     auto whole = static_cast<uint64_t>(saturate_to(dtype_, magnitude));
     if (whole >> 32 != 0) whole ^= random >> 32 & 0xFFFF;  // A double's low bits would be zeros.
     return negative && is_signed(dtype_) ? 0 - whole : whole;

@@ -102,12 +102,15 @@ void transpose_plants(Pattern& pattern) {
 std::vector<std::pair<std::string, double>> special_floats(DType dtype) {
   if (!is_float(dtype)) return {};
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  return {{"nan", std::numeric_limits<double>::quiet_NaN()},
-          {"infinity", kInfinity},
-          {"minus_infinity", -kInfinity},
-          {"zero", 0.0},
-          {"minus_zero", -0.0},
-          {"subnormal", 0.75 * power_of_two(format_of(dtype).min_exponent)}};
+  std::vector<std::pair<std::string, double>> specials = {
+      {"nan", std::numeric_limits<double>::quiet_NaN()},
+      {"infinity", kInfinity},
+      {"minus_infinity", -kInfinity},
+      {"zero", 0.0},
+      {"minus_zero", -0.0},
+      {"subnormal", 0.75 * power_of_two(format_of(dtype).min_exponent)}};
+  std::erase_if(specials, [&](const auto& special) { return !Number(special.second).fits(dtype); });
+  return specials;
 }
 
 std::vector<PlantedValue> at_the_ends(Number value) {

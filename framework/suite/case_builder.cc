@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "optest/base/text.h"
+#include "optest/io/stated_type.h"
 #include "optest/op/registry.h"
 #include "optest/suite/golden.h"
 #include "optest/suite/readers.h"
@@ -220,7 +221,7 @@ void CaseBuilder::read_input(const pb::Operand& operand, const Place& place, Cas
   }
   pick(place, "file", operand.file(), [&](const std::string& text) {
     TensorFile file = TensorFile::parse(text, file_.parent_path());
-    file.dtype_hint = dtype;
+    if (dtype) file = expecting_type(file, *dtype);
     const TensorSpec held = file.spec();
     const TensorSpec asked{dtype.value_or(held.dtype), shape.value_or(held.shape)};
     if (held != asked) throw Error("{} holds {}, not {}", file.text(), held.text(), asked.text());
@@ -278,7 +279,10 @@ void CaseBuilder::read_output(const pb::Operand& operand, const Place& place, si
   }
   pick(place, "file", operand.file(), [&](const std::string& text) {
     output.expected.file = TensorFile::parse(text, file_.parent_path());
-    output.expected.file->spec();
+    // The output's type is not known yet, and any narrow one shows whether the file can be read.
+    TensorFile trial = *output.expected.file;
+    trial.dtype_hint = DType::kFloat8E5M2;
+    trial.spec();
   });
   require_few_values(operand, place);
   if (!operand.values().empty()) {

@@ -1,6 +1,7 @@
 #include "optest/suite/inputs.h"
 
 #include "optest/base/text.h"
+#include "optest/io/stated_type.h"
 #include "optest/suite/guarded.h"
 
 namespace optest {
@@ -31,6 +32,14 @@ void require_as_declared(const Case& test, const Signature& signature, size_t in
   throw Refusal(declared->dtype != given.dtype ? Cause::kDType : Cause::kShape,
                 "the case's {} is {}, but {} gives {}", output_phrase(*test.op, index),
                 declared->text(), test.op->name, given.text());
+}
+
+// A golden may also be in float64, or for an integer output in any integer type.
+Tensor load_golden(TensorFile file, DType dtype) {
+  if (!is_missing_from_numpy(dtype)) return file.load().tensor;
+  if (is_narrow(dtype)) file.dtype_hint = dtype;
+  const bool usable = is_integer(dtype) || file.spec().dtype == DType::kFloat64;
+  return (usable ? file : expecting_type(file, dtype)).load().tensor;
 }
 
 }  // namespace
@@ -79,8 +88,9 @@ Tensor load_expected(const Case& test, const Signature& signature) {
   const StoredValues expected = test.output_at(signature.output_index).expected;
   if (!expected.present()) return {};
   const std::string what = output_phrase(*test.op, signature.output_index);
-  Tensor stored = expected.load();
-  if (expected.file || test.expected_is_foreign) return stored;
+  if (expected.file) return load_golden(*expected.file, output.dtype);
+  const Tensor& stored = expected.tensor;
+  if (test.expected_is_foreign) return stored;
   // Literals are a flat list of doubles.
   if (stored.size() != output.size()) {
     throw Error("{}: {} values don't fill {}", what, stored.size(), output.text());

@@ -13,8 +13,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-const std::vector<std::string> kExtensions = {".textproto", ".txtpb", ".pbtxt",
-                                              ".prototxt",  ".json",  ".csv"};
+const std::vector<std::string> kExtensions = {".textproto", ".txtpb", ".pbtxt", ".prototxt",
+                                              ".json",      ".csv",   ".pb"};
 
 // Files that people take for case files, and what to do with each.
 const std::map<std::string, std::string> kAdvice = {
@@ -23,7 +23,6 @@ const std::map<std::string, std::string> kAdvice = {
     {".ods", "is a spreadsheet; save it as CSV"},
     {".h5", "is no case file, but one can name it: case { golden: \"FILE.h5\" }"},
     {".npy", "is a tensor, for `run-op-test compare` or the field `file` of a case"},
-    {".pb", "is binary, and no case file"},
 };
 
 std::vector<Path> files_under(const Path& folder) {
@@ -71,7 +70,14 @@ class Loader {
   std::optional<std::string> add_file(const Path& path) {
     const auto [entry, first] = seen_.try_emplace(fs::weakly_canonical(path));
     if (!first) return entry->second;
-    const auto advice = kAdvice.find(lowercase(path.extension().string()));
+    const std::string extension = lowercase(path.extension().string());
+    if (extension == ".pb") {
+      if (!read_binary_mlu_ops_case(path, suite_)) {
+        entry->second = "a binary file of another kind, such as a report or an ONNX tensor";
+      }
+      return entry->second;
+    }
+    const auto advice = kAdvice.find(extension);
     if (advice != kAdvice.end() && fs::exists(path)) {
       throw Error("{}: {}", path.string(), advice->second);
     }

@@ -11,12 +11,22 @@ namespace optest {
 namespace {
 
 // Several kinds of file share the extensions of case files, and often their folders.
-enum class TextKind : uint8_t { kCases, kMluOps, kContract, kChip, kReport, kManifest, kTrace };
+enum class TextKind : uint8_t {
+  kCases,
+  kMluOps,
+  kPypto,
+  kContract,
+  kChip,
+  kReport,
+  kManifest,
+  kTrace
+};
 
 // A file that is nothing else counts as our cases, so that its mistakes are reported.
 TextKind kind_of(const TopLevelFields& file) {
   if (file.has_field("case")) return TextKind::kCases;
   if (file.has_field("opname")) return TextKind::kMluOps;
+  if (file.has_field("testcases")) return TextKind::kPypto;
   if (file.has_field("formatversion")) {
     if (file.has_field("run")) return TextKind::kReport;
     if (file.has_field("seed") && file.has_field("cases")) return TextKind::kManifest;
@@ -46,6 +56,9 @@ std::optional<std::string> read_cases(const Path& path, std::string_view text, S
       break;
     case TextKind::kMluOps:
       read_mlu_ops_case(path, fields.as_text_format(*pb::mlu::Node::descriptor()), suite);
+      break;
+    case TextKind::kPypto:
+      read_pypto_json(path, text, suite);
       break;
     case TextKind::kContract:
       return "a contract, for --contract";

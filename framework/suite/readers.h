@@ -19,9 +19,12 @@ std::optional<std::string> read_cases(const Path& path, std::string_view text, S
 void read_case_file(const Path& path, std::string_view text, Suite& suite);
 
 void read_mlu_ops_case(const Path& path, std::string_view text, Suite& suite);
+// False, with nothing added, for a .pb file of another kind.
+bool read_binary_mlu_ops_case(const Path& path, Suite& suite);
 
 bool is_report_table(std::string_view text);
 void read_pypto_table(const Path& path, std::string_view text, Suite& suite);
+void read_pypto_json(const Path& path, std::string_view text, Suite& suite);
 
 // Throws Error if `path` would bring a run to more than kMaxCases.
 void require_room(const Path& path, size_t cases);

@@ -28,6 +28,12 @@ int64_t Number::bits() const {
 }
 
 bool Number::fits(DType dtype) const {
+  if (is_minifloat(dtype)) {
+    const NumberFormat& format = format_of(dtype);
+    if (std::isnan(real_)) return format.has_nan();
+    return (format.has_sign || real_ > 0) &&
+           (format.has_infinity || std::isfinite(round_as_ieee(dtype, real_)));
+  }
   if (is_float(dtype)) return true;
   if (!integer_ && (real_ != std::trunc(real_) || real_ < -0x1p63 || real_ >= 0x1p64)) return false;
   return real_ < 0 ? bits() >= integer_min(dtype)

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "optest/ops/elementwise/elementwise.h"
+#include "optest/ops/elementwise/narrow_casts.h"
 #include "optest/tensor/rounding.h"
 
 namespace optest::elementwise {
@@ -14,8 +15,16 @@ struct Cast {
         rounding(kRoundingNames.parse(signature.attributes.choice("rounding"))),
         saturate(signature.attributes.flag("saturate")) {}
 
+  // Infinity stands for overflow, even in a type without one: the judge knows what may replace it.
   double clamped(double value) const {
     return saturate && std::isinf(value) ? std::copysign(format_of(to).max, value) : value;
+  }
+
+  double rounded_to_float(double x) const {
+    const NumberFormat& format = format_of(to);
+    // float8_e8m0fnu has no zero to underflow to.
+    if (!format.has_sign && x > 0) x = std::max(x, ulp_at(0, format));
+    return clamped(round_as_ieee(to, x, rounding));
   }
 
   DType from;
@@ -24,6 +33,7 @@ struct Cast {
   bool saturate;
 };
 
+// Those that `check` pairs with each other. A narrow type has probes of its own.
 DTypes cast_types() { return float_types() + integer_types() + DTypes{DType::kBool}; }
 
 // The judge saturates what it is given for an integer output, and takes NaN to 0.
@@ -36,8 +46,8 @@ void cast_floats(const Block& block) {
     if (left_to_judge) {
       block.y[i] = x;
     } else {
-      block.y[i] = is_float(cast.to) ? cast.clamped(round_to(cast.to, x, cast.rounding))
-                                     : round_to_integral(x, cast.rounding);
+      block.y[i] =
+          is_float(cast.to) ? cast.rounded_to_float(x) : round_to_integral(x, cast.rounding);
     }
   }
 }
@@ -48,6 +58,15 @@ void cast_integers(const IntegerBlock& block) {
   for (size_t i = 0; i < block.size() && is_float(cast.to); ++i) {
     block.reals[i] = cast.clamped(round_integer_to(cast.to, block.a[i], cast.from, cast.rounding));
   }
+}
+
+Alternatives other_right_results(const Suspect& x) {
+  // An infinite input did not overflow, so saturation may leave it as it is.
+  if (std::isinf(x.a)) return {{.value = x.a}};
+  // PyTorch rounds up all that lies between float8_e8m0fnu's two least numbers.
+  const bool to_e8m0 = x.signature.output.dtype == DType::kFloat8E8M0Fnu;
+  if (to_e8m0 && x.a > 0x1p-127 && x.a < 0x1p-126) return {{.value = 0x1p-126}};
+  return {};
 }
 
 TensorSpec infer_cast(const Signature& signature) {
@@ -75,7 +94,15 @@ void require_representable(const Call& call) {
 Pattern usual_cast_data(const Signature& signature, size_t /*input*/) {
   const Cast cast(signature);
   if (!is_float(cast.from)) return Pattern::bits();
-  return Pattern::uniform(is_integer(cast.to) && !is_signed(cast.to) ? 0 : -100, 100);
+  // A number of the source that the target holds, so that no rounding carries a draw past it.
+  const double most =
+      round_to(cast.from, std::min(100.0, greatest_of(cast.to)), Rounding::kTruncate);
+  const bool positive =
+      is_float(cast.to) ? !format_of(cast.to).has_sign : is_integer(cast.to) && !is_signed(cast.to);
+  if (!is_narrow(cast.from) && !is_narrow(cast.to)) {
+    return Pattern::uniform(positive ? 0 : -100, 100);
+  }
+  return Pattern::uniform(positive ? 0 : -most, most);
 }
 
 std::vector<AttributeTexts> cast_variants(DType from) {
@@ -91,7 +118,7 @@ std::vector<AttributeTexts> cast_variants(DType from) {
                         (is_float(from) || is_float(to));
     // Between floats, only narrowing rounds. For integers, two widths stand for all.
     const bool telling =
-        is_float(from) ? to != DType::kFloat32 : size_of(from) >= 4 && is_signed(from);
+        is_float(from) ? to != DType::kFloat32 : bits_of(from) >= 32 && is_signed(from);
     if (!rounds || !telling) continue;
     variants.push_back({{"to", name}, {"saturate", "true"}});
     if (!is_float(to) && to != DType::kInt32 && to != DType::kInt8) continue;
@@ -160,15 +187,11 @@ const bool kCast = add({
                           return is_float(signature.attributes.dtype("to")) ? "rint" : "trunc";
                         }},
                    {"saturate", AttributeKind::kBool, "false"}},
-    .dtypes = cast_types(),
+    .dtypes = cast_types() + narrow_types(),
     .rule = Rule::correctly_rounded(),
     .reference = cast_floats,
     .integer_reference = cast_integers,
-    // An infinite input did not overflow, so saturation may leave it as it is.
-    .alternatives = [](const Suspect& x) -> Alternatives {
-      if (std::isinf(x.a)) return {{.value = x.a}};
-      return {};
-    },
+    .alternatives = other_right_results,
     .kernel =
         [](const Operands& in) {
           const Cast cast(in.signature);
@@ -182,6 +205,10 @@ const bool kCast = add({
           op.check_values = require_representable;
           op.usual_data = usual_cast_data;
           op.may_run_in_place = false;
+          op.narrow_types_on_request = true;
+          op.probes = [usual = op.probes](Probes& probes) {
+            is_narrow(probes.dtype) ? probe_narrow_casts(probes) : usual(probes);
+          };
         },
 });
 

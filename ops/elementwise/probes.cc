@@ -66,7 +66,7 @@ DataSets float_data(const Description& description, DType dtype, size_t operands
       {"minus_zero", {Pattern::constant(-0.0)}},
   };
   const std::vector<Pattern> any_bits(operands, Pattern::bits());
-  if (format.bytes == 2) {
+  if (is_low_precision(dtype)) {
     add_in_turn(sets, "every_pattern", Pattern::every(), any_bits, kLong);
   } else {
     sets.push_back({"every_exponent", any_bits, kLong});
@@ -76,7 +76,7 @@ DataSets float_data(const Description& description, DType dtype, size_t operands
   for (const auto& [label, value] : special_floats(dtype)) {
     add_in_turn(sets, label, tame.with(at_the_ends(value)), all_tame, kRagged);
   }
-  if (operands < 2 && format.bytes == 4) {
+  if (operands < 2 && dtype == DType::kFloat32) {
     // Rounding by the bits turns those at either end of the range into other things.
     for (const uint32_t first : {0x7F7FFF00U, 0x7FFFF000U}) {
       sets.push_back({"every_nan", {{Pattern::Kind::kEvery, {first}}}});
@@ -104,7 +104,7 @@ DataSets integer_data(DType dtype, size_t operands) {
       {"greatest", {Pattern::near({integer_max(dtype)})}},
       {"least", {Pattern::near({integer_min(dtype)})}},
   };
-  if (size_of(dtype) <= 2) {
+  if (bits_of(dtype) <= 16) {
     add_in_turn(sets, "every_pattern", Pattern::every(), {operands, Pattern::bits()}, kLong);
   }
   if (operands >= 2) {
@@ -113,6 +113,16 @@ DataSets integer_data(DType dtype, size_t operands) {
     }
   }
   return sets;
+}
+
+// A narrow type may lack values that the usual data has, such as infinity.
+bool are_of_type(const std::vector<Pattern>& patterns, DType dtype) {
+  try {
+    for (const Pattern& pattern : patterns) pattern.check(dtype);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
 }
 
 std::vector<AttributeTexts> every_choice(const Description& description) {
@@ -244,7 +254,7 @@ class Prober {
     for (const auto& [label, data, extent] : sets) {
       const bool spans = label.starts_with("every") || label == "magnitudes" ||
                          label == "special" || label == "ties" || label == "edges";
-      if (!all && !spans) continue;
+      if ((!all && !spans) || (is_narrow(dtype) && !are_of_type(data, dtype))) continue;
       if (extent == kScalarSecond) {
         const size_t second = inputs_.size() - operands + 1;
         add(label, {kRaggedShape}, data).inputs[second].shape = Dims{};

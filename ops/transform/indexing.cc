@@ -5,6 +5,7 @@
 #include <cstring>
 #include <vector>
 
+#include "optest/ops/transform/built_in.h"
 #include "optest/ops/transform/indexing_kernels.h"
 #include "optest/ops/transform/probes.h"
 #include "optest/ops/transform/transform.h"
@@ -83,7 +84,7 @@ Reference picked_reference(const Call& call, const Layout& base, const Tensor& i
       });
 }
 
-const bool kGather = add({
+const bool kGather = add_built_in({
     .name = "gather",
     .inputs = {{"x"}, kIndex},
     .attributes = {kAxis},
@@ -112,7 +113,7 @@ Dims spliced(Dims dims, int64_t axis, const Dims& entries) {
   return dims;
 }
 
-const bool kIndexSelect = add({
+const bool kIndexSelect = add_built_in({
     .name = "index_select",
     .inputs = {{"x"}, kIndex},
     .attributes = {kAxis},
@@ -187,7 +188,7 @@ Reference scatter_reference(const Call& call, const Contract& /*contract*/) {
           }};
 }
 
-const bool kScatter = add({
+const bool kScatter = add_built_in({
     .name = "scatter",
     .inputs = {{"x"}, kIndex, {"source"}},
     .attributes = {kAxis},

@@ -5,6 +5,7 @@
 
 #include "optest/ops/common/attributes.h"
 #include "optest/ops/common/moves.h"
+#include "optest/ops/transform/built_in.h"
 #include "optest/ops/transform/probes.h"
 #include "optest/ops/transform/transform.h"
 
@@ -48,7 +49,7 @@ TensorSpec infer_assemble(const Signature& signature) {
   return destination;
 }
 
-const bool kAssemble = add({
+const bool kAssemble = add_built_in({
     .name = "assemble",
     .inputs = {{"tile"}, {"destination"}},
     .attributes = {{"offsets", AttributeKind::kInts}},
@@ -83,7 +84,7 @@ TensorSpec infer_pad(const Signature& signature) {
   return output;
 }
 
-const bool kPad = add({
+const bool kPad = add_built_in({
     .name = "pad",
     .inputs = {{"x"}},
     .attributes = {{"before", AttributeKind::kInts},
@@ -127,7 +128,7 @@ std::vector<Box> concatenated_boxes(const Signature& signature) {
   return boxes;
 }
 
-const bool kConcat = add({
+const bool kConcat = add_built_in({
     .name = "concat",
     .inputs = {{.name = "x", .variadic = true}},
     .attributes = {{"axis", AttributeKind::kInt, "0"}},

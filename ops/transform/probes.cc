@@ -184,8 +184,12 @@ void probe_pad(Probes& probes) {
   const auto widths = [](const Dims& shape, int64_t first) {
     return each(shape, [&](int64_t) { return shape.size() > 5 ? first++ % 2 : first++ % 4; });
   };
+  const auto pad = [&](const Dims& shape, AttributeTexts attributes) -> Probe& {
+    if (!Number(0).fits(probes.dtype)) attributes["value"] = "1";
+    return add(probes, {shape}, attributes);
+  };
   for_all_shapes(probes, [&](const Dims& shape) -> Probe& {
-    return add(probes, {shape}, {{"before", widths(shape, 1)}, {"after", widths(shape, 2)}});
+    return pad(shape, {{"before", widths(shape, 1)}, {"after", widths(shape, 2)}});
   });
   for (const auto& [before, after] : {std::pair("0,0", "0,0"),
                                       {"0,0", "0,19"},
@@ -193,7 +197,7 @@ void probe_pad(Probes& probes) {
                                       {"50,0", "0,0"},
                                       {"0,0", "3,0"},
                                       {"0,300", "1,1"}}) {
-    add(probes, {kRaggedShape}, {{"before", before}, {"after", after}});
+    pad(kRaggedShape, {{"before", before}, {"after", after}});
   }
   std::vector<Number> values = edge_values(probes.dtype);
   if (is_float(probes.dtype)) values.emplace_back(0.1);

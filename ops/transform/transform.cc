@@ -3,17 +3,28 @@
 #include <utility>
 
 #include "optest/op/registry.h"
+#include "optest/ops/transform/built_in.h"
 
 namespace optest::transform {
+namespace {
 
-bool add(Operator op) {
+bool add_with_types(Operator op, DTypes dtypes) {
   op.family = "transform";
-  op.dtypes = all_types();
+  op.dtypes = std::move(dtypes);
   op.rule = [](const Signature&) { return Rule::moved(); };
   if (!op.work) {
     op.work = [](const Signature& signature) { return Work::touching_all(signature, 0); };
   }
   return register_operator(std::move(op));
+}
+
+}  // namespace
+
+bool add(Operator op) { return add_with_types(std::move(op), all_types()); }
+
+bool add_built_in(Operator op) {
+  op.narrow_types_on_request = true;
+  return add_with_types(std::move(op), known_types());
 }
 
 Dims per_axis(const Signature& signature, std::string_view name) {
@@ -27,7 +38,7 @@ Dims per_axis(const Signature& signature, std::string_view name) {
 
 Work reading_the_output(const Signature& signature) {
   const auto elements = static_cast<double>(element_count(valid_box(signature).shape));
-  return {2 * elements * static_cast<double>(size_of(signature.output.dtype))};
+  return {2 * elements * bits_of(signature.output.dtype) / 8};
 }
 
 }  // namespace optest::transform

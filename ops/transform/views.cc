@@ -6,6 +6,7 @@
 
 #include "optest/ops/common/attributes.h"
 #include "optest/ops/common/moves.h"
+#include "optest/ops/transform/built_in.h"
 #include "optest/ops/transform/probes.h"
 #include "optest/ops/transform/transform.h"
 
@@ -17,7 +18,7 @@ using View = std::function<Layout(const Signature&, const Layout&)>;
 
 bool add_view(const char* name, std::vector<AttributeSpec> attributes, const View& view,
               void (*probes)(Probes&), std::function<Work(const Signature&)> work = {}) {
-  return add({
+  return add_built_in({
       .name = name,
       .inputs = {{"x"}},
       .attributes = std::move(attributes),
@@ -125,7 +126,7 @@ void reshape_kernel(const Launch& launch) {
               x.with_layout({shape, dense_strides(shape), x.layout().offset}), launch.tiling);
 }
 
-const bool kReshape = add({
+const bool kReshape = add_built_in({
     .name = "reshape",
     .inputs = {{"x"}},
     .attributes = {shape_attribute()},
@@ -167,7 +168,7 @@ std::string all_that_is_there(const Signature& signature) {
   return list_text(valid);
 }
 
-const bool kView = add({
+const bool kView = add_built_in({
     .name = "view",
     .inputs = {{"x"}},
     .attributes = {shape_attribute(),

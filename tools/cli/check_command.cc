@@ -72,8 +72,10 @@ DTypes types_of(const CheckFlags& flags, const Operator& op) {
   for (const std::string& name : flags.dtypes) asked.push_back(parse_dtype(name));
   DTypes types = op.dtypes;
   if (std::erase(types, DType::kFloat32) > 0) types.insert(types.begin(), DType::kFloat32);
-  std::erase_if(
-      types, [&](DType dtype) { return !asked.empty() && std::ranges::count(asked, dtype) == 0; });
+  std::erase_if(types, [&](DType dtype) {
+    return asked.empty() ? op.narrow_types_on_request && is_narrow(dtype)
+                         : std::ranges::count(asked, dtype) == 0;
+  });
   if (types.empty() && !flags.ops.empty()) {
     std::vector<std::string> names;
     for (const DType dtype : op.dtypes) names.emplace_back(name_of(dtype));

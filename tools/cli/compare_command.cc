@@ -1,8 +1,10 @@
+#include <algorithm>
 #include <cstdio>
 
 #include "optest/base/quoting.h"
 #include "optest/base/text.h"
 #include "optest/batch/finish.h"
+#include "optest/io/stated_type.h"
 #include "optest/io/text/text_format.h"
 #include "optest/op/registry.h"
 #include "optest/plots/error_plots.h"
@@ -16,12 +18,46 @@
 namespace optest::cli {
 namespace {
 
-Tensor load(const std::string& text, const std::optional<DType>& hint) {
+TensorFile file_named(const std::string& text, const std::optional<DType>& hint) {
   TensorFile file = TensorFile::parse(text);
   file.dtype_hint = hint;
+  return file;
+}
+
+Tensor load(const TensorFile& file) {
   const LoadedTensor loaded = file.load();
   if (!loaded.note.empty()) std::fputs(printable("note: " + loaded.note + "\n").c_str(), stderr);
   return loaded.tensor;
+}
+
+// With --dtype bfloat16 or a narrow type, the data may be stored as another type: its bits, or
+// widened. Only inputs that are stored as the first one of the data is are read so, since an
+// operator may take a true float32 beside bfloat16 data.
+std::vector<Tensor> load_inputs(const Operator& op, const std::vector<std::string>& files,
+                                const std::optional<DType>& dtype) {
+  std::vector<Tensor> inputs;
+  for (const std::string& text : files) {
+    inputs.push_back(text == "none" ? Tensor() : load(file_named(text, dtype)));
+  }
+  if (!dtype || !is_missing_from_numpy(*dtype) || op.inputs.empty()) return inputs;
+  const size_t known = op.inputs.back().variadic ? inputs.size() : op.inputs.size();
+  std::vector<size_t> data;
+  for (size_t i = 0; i < std::min(known, inputs.size()); ++i) {
+    if (inputs[i].present() && op.usual_type(i, *dtype) == *dtype) data.push_back(i);
+  }
+  if (data.empty() || inputs[data.front()].dtype() == *dtype) return inputs;
+  const DType stored = inputs[data.front()].dtype();
+  for (const size_t i : data) {
+    if (inputs[i].dtype() != stored) continue;
+    inputs[i] = load(expecting_type(TensorFile::parse(files[i]), *dtype));
+  }
+  return inputs;
+}
+
+// Without --dtype, an output of another type is the kernel's mistake and no way of storing it.
+Tensor load_output(const std::string& text, DType type, bool dtype_given) {
+  const TensorFile file = file_named(text, type);
+  return load(dtype_given ? expecting_type(file, type) : file);
 }
 
 // An operator without inputs can read its shape and type off the output.
@@ -55,11 +91,12 @@ void note_absent_outputs(const std::vector<std::string>& files, Case& test) {
 
 // `first` has been loaded already, if the operator needed it to complete the call.
 std::vector<Tensor> load_outputs(const std::vector<std::string>& files, const Signature& signature,
-                                 const Tensor& first) {
+                                 const Tensor& first, bool dtype_given) {
   std::vector<Tensor> outputs(signature.output_count());
   for (const size_t i : signature.present_outputs()) {
     const TensorSpec& wanted = signature.output_at(i);
-    outputs[i] = i == 0 && first.present() ? first : load(files[i], wanted.dtype);
+    outputs[i] =
+        i == 0 && first.present() ? first : load_output(files[i], wanted.dtype, dtype_given);
     if (outputs[i].spec() == wanted) continue;
     const Operator& op = *signature.op;
     throw Error("{}: holds {}, but {} gives {}{}", files[i], outputs[i].spec().text(), op.name,
@@ -101,15 +138,14 @@ int compare_command(const CompareFlags& flags) {
     add_attribute_text(test.attributes, attribute);
   }
 
-  std::vector<Tensor> inputs;
-  for (const std::string& text : flags.inputs) {
-    const Tensor& input = inputs.emplace_back(text == "none" ? Tensor() : load(text, dtype));
+  const std::vector<Tensor> inputs = load_inputs(*test.op, flags.inputs, dtype);
+  for (const Tensor& input : inputs) {
     test.inputs.push_back({input.present() ? std::optional(input.spec()) : std::nullopt});
   }
   note_absent_outputs(flags.outputs, test);
   Tensor first;
   if (test.op->inputs.empty()) {
-    first = load(flags.outputs.front(), dtype == DType::kFloat16 ? dtype : DType::kBFloat16);
+    first = load_output(flags.outputs.front(), dtype.value_or(DType::kBFloat16), dtype.has_value());
     complete_from_output(test, first, dtype);
   }
   Call call = make_call(*test.op, inputs, test.attributes);
@@ -118,7 +154,8 @@ int compare_command(const CompareFlags& flags) {
     throw Error("--dtype is {}, but the files hold {}", name_of(*dtype),
                 name_of(call.signature.data_type()));
   }
-  const std::vector<Tensor> outputs = load_outputs(flags.outputs, call.signature, first);
+  const std::vector<Tensor> outputs =
+      load_outputs(flags.outputs, call.signature, first, dtype.has_value());
   name_case(test);
 
   if (flags.judging.report) options.observers.emplace_back(record_error_plots);

@@ -30,9 +30,17 @@ struct Stretch {
     return element.to_doubles().front();
   }
   std::string input_text(int64_t index) const {
-    return fmt::format("{:.9g} (0x{:0{}x})", value_at(index), first + index, 2 * size_of(dtype));
+    return fmt::format("{:.9g} (0x{:0{}x})", value_at(index), first + index, bits_of(dtype) / 4);
   }
 };
+
+// A binade of a float type, or up to half of an integer type.
+int64_t patterns_per_case(DType dtype) {
+  if (!is_float(dtype)) return int64_t{1} << std::min(bits_of(dtype) - 1, 23);
+  const NumberFormat& format = format_of(dtype);
+  // hifloat8's binades differ in length; two patterns never span more than two of them.
+  return format.tapered ? 2 : int64_t{1} << format.fraction_bits;
+}
 
 struct Row {
   const pb::CaseResult* result;
@@ -75,12 +83,11 @@ std::vector<Case> sweep_cases(const Operator& op, DType dtype, const AttributeTe
     throw Error("sweep takes a unary elementwise operator, and not {}; check takes any",
                 op.signature_text());
   }
-  const int64_t bits = 8 * size_of(dtype);
+  const int64_t bits = bits_of(dtype);
   if (bits > 32 || dtype == DType::kBool) {
     throw Error("sweep takes floats and integers of up to 32 bits, and not {}", name_of(dtype));
   }
-  const int64_t count = int64_t{1} << (is_float(dtype) ? format_of(dtype).fraction_bits
-                                                       : std::min<int64_t>(bits - 1, 23));
+  const int64_t count = patterns_per_case(dtype);
   std::vector<Case> cases;
   for (int64_t first = 0; first < int64_t{1} << bits; first += count) {
     // Inputs without a result, such as NaN for a cast to an integer, skip their binade.

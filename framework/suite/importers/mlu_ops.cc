@@ -6,9 +6,11 @@
 #include "mlu_ops.pb.h"
 #include "optest/base/quoting.h"
 #include "optest/base/text.h"
+#include "optest/io/reading.h"
 #include "optest/io/text/text_format.h"
 #include "optest/io/text/tokens.h"
 #include "optest/op/registry.h"
+#include "optest/suite/importers/mlu_ops_binary.h"
 #include "optest/suite/readers.h"
 #include "optest/tensor/limits.h"
 
@@ -97,7 +99,16 @@ Tensor stored_values(const mlu::Tensor& tensor, DType dtype, const Path& folder)
     return values;
   }
   if (!tensor.has_path()) return {};
-  const std::shared_ptr<Storage> bytes = map_file(folder / tensor.path());
+  // mlu-ops takes either of FILE and FILE.zst for the other.
+  Path file = folder / tensor.path();
+  if (file.extension() == ".zst") file.replace_extension();
+  std::error_code ignored;
+  if (!std::filesystem::exists(file, ignored) &&
+      std::filesystem::exists(file.string() + ".zst", ignored)) {
+    throw Unsupported("its data file {}.zst is compressed; unpack it with zstd -d",
+                      file.filename().string());
+  }
+  const std::shared_ptr<Storage> bytes = map_file(file);
   if (bytes->size() % size_of(dtype) != 0) {
     throw Error("{} has {} bytes, which are not whole {} values", tensor.path(), bytes->size(),
                 name_of(dtype));
@@ -199,22 +210,13 @@ void fill_case(const mlu::Node& node, const Place& place, Case& test) {
   place.at("output", 0, [&] {
     test.declared_output = spec_of(node.output(0));
     test.output = placement_of(node.output(0));
-    const auto elsewhere = [](const std::string& device) {
-      return !device.empty() && device != "CPU";
-    };
-    if (elsewhere(node.device()) || elsewhere(node.test_param().baseline_device())) {
-      read_expected(node.output(0), folder, test);
-    }
+    const std::string& device =
+        node.has_device() ? node.device() : node.test_param().baseline_device();
+    if (!device.empty() && device != "CPU") read_expected(node.output(0), folder, test);
   });
 }
 
-}  // namespace
-
-void read_mlu_ops_case(const Path& path, std::string_view text, Suite& suite) {
-  mlu::Node node;
-  Place::Tree tree;
-  const std::string quoted = quote_enum_values(text);
-  const Place place = parse_text({quoted}, path.string(), node, tree, true);
+Case case_of(const mlu::Node& node, const Path& path, std::string_view text, const Place& place) {
   // Folders of these reuse file names, so the name also depends on the content.
   const auto label_from = [&](std::string_view content) {
     return fmt::format("{}-{:06x}", path.stem().string(), stable_hash(content) >> 40);
@@ -229,7 +231,27 @@ void read_mlu_ops_case(const Path& path, std::string_view text, Suite& suite) {
             .file = path,
             .skip_reason = reason.what()};
   }
-  suite.cases.push_back(std::move(test));
+  return test;
+}
+
+}  // namespace
+
+void read_mlu_ops_case(const Path& path, std::string_view text, Suite& suite) {
+  mlu::Node node;
+  Place::Tree tree;
+  const std::string quoted = quote_enum_values(text);
+  const Place place = parse_text({quoted}, path.string(), node, tree, true);
+  suite.cases.push_back(case_of(node, path, text, place));
+}
+
+bool read_binary_mlu_ops_case(const Path& path, Suite& suite) {
+  const std::shared_ptr<Storage> bytes = map_file(path);
+  const std::optional<mlu::Node> node =
+      naming(path, [&] { return parse_binary_mlu_ops_case(bytes->text()); });
+  if (!node) return false;
+  const Place place(path.string(), 1, 1, nullptr, mlu::Node::descriptor());
+  suite.cases.push_back(case_of(*node, path, bytes->text(), place));
+  return true;
 }
 
 }  // namespace optest

@@ -292,8 +292,24 @@ class RowReader {
 
 }  // namespace
 
-void read_pypto_row(const std::string& operation, const PyptoCells& row, Case& test) {
-  RowReader(operation, row, test).read();
+Case read_pypto_case(const PyptoCells& row, const Path& file, int line, PyptoNames& names) {
+  Case test{.file = file, .line = line, .imported = true};
+  const std::string stem = file.stem().string();
+  const std::string operation = lowercase(
+      row.has("operation") ? row.text("operation") : stem.substr(0, stem.find_first_of("_ .-(")));
+  test.label = row.has("case_name") ? row.text("case_name") : stem;
+  try {
+    RowReader(operation, row, test).read();
+    name_case(test);
+  } catch (const Unsupported& reason) {
+    test.name = operation + "/" + test.label;
+    std::ranges::replace(test.name, '\n', ' ');
+    test.name = printable(test.name);
+    test.skip_reason = reason.what();
+  }
+  // Real tables repeat names, and no row is dropped for that.
+  if (const int use = ++names[test.name]; use > 1) test.name += fmt::format("/{}", use);
+  return test;
 }
 
 }  // namespace optest

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 
 #include "optest/suite/case.h"
@@ -7,8 +8,11 @@
 
 namespace optest {
 
-// Internal: fills in the case of one row. Throws Unsupported for a row that is skipped, and Error,
-// naming the column, for a malformed one.
-void read_pypto_row(const std::string& operation, const PyptoCells& row, Case& test);
+// How often a file has used each case name so far.
+using PyptoNames = std::map<std::string, int>;
+
+// Internal: the case of one row, which may be a skipped one. Throws Error, naming the column, for a
+// malformed row.
+Case read_pypto_case(const PyptoCells& row, const Path& file, int line, PyptoNames& names);
 
 }  // namespace optest

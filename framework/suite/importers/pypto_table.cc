@@ -1,9 +1,7 @@
 // Finds the header and the rows of a PyPTO case table. pypto_row.cc gives them their meaning.
 
 #include <algorithm>
-#include <map>
 
-#include "optest/base/quoting.h"
 #include "optest/base/text.h"
 #include "optest/io/csv.h"
 #include "optest/io/reading.h"
@@ -56,22 +54,6 @@ bool is_remark(const PyptoCells& row, const CsvRow& cells) {
   return std::ranges::none_of(cells.cells, holds_a_shape);
 }
 
-void fill_case(const PyptoCells& row, Case& test) {
-  const std::string stem = test.file.stem().string();
-  const std::string operation = lowercase(
-      row.has("operation") ? row.text("operation") : stem.substr(0, stem.find_first_of("_ .-(")));
-  test.label = row.has("case_name") ? row.text("case_name") : stem;
-  try {
-    read_pypto_row(operation, row, test);
-    name_case(test);
-  } catch (const Unsupported& reason) {
-    test.name = operation + "/" + test.label;
-    std::ranges::replace(test.name, '\n', ' ');
-    test.name = printable(test.name);
-    test.skip_reason = reason.what();
-  }
-}
-
 }  // namespace
 
 bool is_report_table(std::string_view text) {
@@ -88,7 +70,7 @@ void read_pypto_table(const Path& path, std::string_view text, Suite& suite) {
   const Table table = naming(path, [&] { return find_table(text); });
   require_room(path, suite.cases.size() + table.rows.size() - 1);
   std::vector<std::string> columns;
-  std::map<std::string, int> uses;
+  PyptoNames names;
   for (const CsvRow& cells : table.rows) {
     // Tables that were pasted together keep their own headers.
     if (is_header(cells)) {
@@ -96,18 +78,13 @@ void read_pypto_table(const Path& path, std::string_view text, Suite& suite) {
       std::ranges::transform(cells.cells, columns.begin(), loose_name);
       continue;
     }
-    Case test{.file = path, .line = cells.line, .imported = true};
     try {
       const PyptoCells row(columns, cells.cells, table.separator);
-      if (is_remark(row, cells)) continue;
-      fill_case(row, test);
+      if (!is_remark(row, cells))
+        suite.cases.push_back(read_pypto_case(row, path, cells.line, names));
     } catch (const Error& error) {
-      suite.errors.push_back(fmt::format("{}: {}", test.source(), error.what()));
-      continue;
+      suite.errors.push_back(fmt::format("{}:{}: {}", path.string(), cells.line, error.what()));
     }
-    // Real tables repeat names, and no row is dropped for that.
-    if (const int use = ++uses[test.name]; use > 1) test.name += fmt::format("/{}", use);
-    suite.cases.push_back(std::move(test));
   }
 }
 

@@ -46,7 +46,7 @@ def assert_correct(
     __tracebackhide__ = True  # pytest then points at the caller
     import numpy as np
 
-    from ._tensors import type_and_bits
+    from ._tensors import NARROW, type_and_bits
 
     command = [find_program(), "compare", "--op", op if isinstance(op, str) else op.name]
     if isinstance(op, Operator):
@@ -58,10 +58,13 @@ def assert_correct(
     with tempfile.TemporaryDirectory() as folder:
         for role, given in (("input", inputs), ("output", output)):
             for i, tensor in enumerate(given if isinstance(given, (list, tuple)) else [given]):
+                if tensor is None:
+                    command += [f"--{role}", "none"]
+                    continue
                 path = Path(folder) / f"{role}{i}.npy"
-                if tensor is not None:
-                    np.save(path, type_and_bits(tensor)[1])
-                command += [f"--{role}", "none" if tensor is None else str(path)]
+                dtype, bits = type_and_bits(tensor)
+                np.save(path, bits)
+                command += [f"--{role}", f"{path}:{dtype}" if dtype in NARROW else str(path)]
         # The program writes UTF-8 under any locale.
         done = subprocess.run(command, capture_output=True, encoding="utf-8", check=False)
 
@@ -73,7 +76,7 @@ def assert_correct(
         errors = [line for line in done.stderr.splitlines() if not line.startswith("note: ")]
         message = "\n".join(lines + errors)
         # A wrong output is the kernel's fault here, though in a file it is the user's.
-        if wrong := re.search(r"/output\d+\.npy: holds(.*)", message, re.DOTALL):
+        if wrong := re.search(r"/output\d+\.npy(?::\w+)?: holds(.*)", message, re.DOTALL):
             raise AssertionError("the output is" + wrong[1])
         if miscounted := re.search(r"--output: (.*)", message):
             raise AssertionError(miscounted[1])

@@ -6,7 +6,7 @@ import contextlib
 import importlib
 import mmap
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -17,17 +17,28 @@ from ._protocol import ARENA, Message, Reply
 Array = npt.NDArray[Any]
 
 
+FLOAT8 = ("e4m3fn", "e5m2", "e4m3fnuz", "e5m2fnuz", "e8m0fnu")
+# PyTorch has float4 only in pairs, 4-bit integers only as names, and no hifloat8.
+NOT_IN_TORCH = ("float4_e2m1fn", "int4", "uint4", "hifloat8")
+NARROW = (*(f"float8_{name}" for name in FLOAT8), *NOT_IN_TORCH)
+
+
 def numpy_dtype(name: str) -> np.dtype[Any]:
-    if name != "bfloat16":
+    if name != "bfloat16" and name not in NARROW:
         return np.dtype(name)
+    package = "en_dtypes" if name == "hifloat8" else "ml_dtypes"
     try:
-        import ml_dtypes
-    except ImportError:
-        raise Reply(
-            "invalid", f"bfloat16 needs the package ml_dtypes in {sys.executable}"
-        ) from None
-    bfloat16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
-    return bfloat16
+        dtype: np.dtype[Any] = np.dtype(getattr(importlib.import_module(package), name))
+    except (ImportError, AttributeError):
+        if name == "bfloat16":
+            problem = f"bfloat16 needs the package ml_dtypes in {sys.executable}"
+            raise Reply("invalid", problem) from None
+        # Skipped, so that no one must install a package for types that they don't use.
+        problem = (
+            f"{name} needs a release of the package {package} that has it, in {sys.executable}"
+        )
+        raise Reply("unsupported", problem) from None
+    return dtype
 
 
 def attribute_value(value: Message) -> Any:
@@ -37,18 +48,35 @@ def attribute_value(value: Message) -> Any:
 
 
 def type_and_bits(value: Any) -> tuple[str, Array]:
-    """Of an array, a NumPy scalar or a torch tensor. bfloat16 comes as two opaque bytes."""
+    """Of an array, a NumPy scalar or a torch tensor. A type that NumPy lacks comes as opaque bytes,
+    and a 4-bit element as the low half of one."""
     torch = sys.modules.get("torch")
     if torch is not None and isinstance(value, torch.Tensor):
         name = str(value.dtype).replace("torch.", "")
         host = value.detach().cpu().resolve_conj().resolve_neg()
-        return name, host.view(torch.int16).numpy().view(
-            "V2"
-        ) if name == "bfloat16" else host.numpy()
+        if name == "float4_e2m1fn_x2":
+            pairs = np.atleast_1d(host.view(torch.uint8).numpy())
+            halves = np.stack([pairs & 0xF, pairs >> 4], axis=-1)
+            return "float4_e2m1fn", halves.reshape(*pairs.shape[:-1], 2 * pairs.shape[-1]).view(
+                "V1"
+            )
+        if name == "bfloat16":
+            return name, host.view(torch.int16).numpy().view("V2")
+        return name, host.view(torch.uint8).numpy().view("V1") if name in NARROW else host.numpy()
     if not isinstance(value, (np.ndarray, np.generic)):
         raise TypeError(f"{type(value).__name__}, which is no array or tensor")
     array = np.asarray(value)
-    return array.dtype.name, array.view("V2") if array.dtype.name == "bfloat16" else array
+    name = array.dtype.name
+    return name, array.view(f"V{array.itemsize}") if name in ("bfloat16", *NARROW) else array
+
+
+def types_in(message: Any) -> Iterator[str]:
+    """Those of a call's tensors and attributes."""
+    if isinstance(message, dict) and isinstance(message.get("dtype"), str):
+        yield message["dtype"]
+    elif isinstance(message, (dict, list)):
+        for part in message.values() if isinstance(message, dict) else message:
+            yield from types_in(part)
 
 
 class Host:
@@ -84,7 +112,9 @@ class Host:
 
     def placeholder(self, spec: Message) -> Any:
         """Stands in for a tensor where a call is only asked about, and needs what one would."""
-        return numpy_dtype(spec.get("dtype", "uint8"))
+        name = spec.get("dtype", "uint8")
+        # Where a narrow type's package is missing, the call itself is skipped, and says why.
+        return name if name in NARROW else numpy_dtype(name)
 
     def wait(self) -> None:
         """Until the device has finished."""
@@ -125,6 +155,9 @@ class TorchDevice(Host):
         self.storages: dict[int, tuple[Any, Any]] = {}
 
     def begin(self, message: Message) -> None:
+        for name in types_in(message):
+            if name in NOT_IN_TORCH or not hasattr(self.torch, name):
+                raise Reply("unsupported", f"PyTorch has no tensors of {name} elements")
         super().begin(message)
         self.storages = {}
 
