@@ -62,7 +62,8 @@ inline Noisy abs(Noisy a) { return {std::abs(a.value), a.noise}; }
 // NaN wins. The lesser operand's noise counts only as far as it reaches past the greater.
 inline Noisy max(Noisy a, Noisy b) {
   const double top = a.value > b.value || std::isnan(a.value) ? a.value : b.value;
-  return {top, std::max(std::max(0.0, a.noise - (top - a.value)), b.noise - (top - b.value))};
+  const double reach = std::max(0.0, a.noise - (top - a.value));
+  return {top, std::max(reach, b.noise - (top - b.value))};
 }
 inline Noisy min(Noisy a, Noisy b) { return -max(-a, -b); }
 
@@ -163,8 +164,9 @@ class Arithmetic {
   Noisy stored(Noisy a, double centre) const {
     const double above = nearest(a.value + a.noise) - centre;
     const double below = centre - nearest(a.value - a.noise);
+    const double reach = std::max(above, below);
     const double flushed = std::abs(a.value) - a.noise < flushed_below_ ? std::abs(centre) : 0;
-    return {centre, std::max(std::max(above, below), flushed)};
+    return {centre, std::max(reach, flushed)};
   }
 
   SumNoise sums_;

@@ -3,12 +3,13 @@ from pathlib import Path
 
 import h5py
 
-from . import elementwise, movement, philox, sums
+from . import elementwise, fused_norms, movement, philox, sums
 from .golden import Golden
 
 FAMILIES = {
     "elementwise": elementwise.goldens,
     "reduce": sums.reductions,
+    "fused_norms": fused_norms.goldens,
     "matmul": sums.products,
     "transform": movement.goldens,
     "random": philox.goldens,

@@ -7,7 +7,6 @@
 #include "optest/accuracy/noisy.h"
 #include "optest/base/simd.h"
 #include "optest/op/reference.h"
-#include "optest/ops/common/wide_math.h"
 
 // The rules of accuracy/noisy.h, applied to a block of elements at the host's vector width.
 
@@ -30,6 +29,9 @@ void run_widest(const Loop& loop) {
 #endif
   vectorised(loop);
 }
+
+// Internal: replaces each value with its exponential.
+void exponentiate(std::span<double> values);
 
 }  // namespace noisy
 
@@ -119,7 +121,7 @@ void exp_values(std::span<double> values, const Formula& formula, const Blocks&.
 #pragma omp simd
     for (size_t i = 0; i < values.size(); ++i) values[i] = formula(blocks[i]...).value;
   });
-  wide::exp(values, values);
+  noisy::exponentiate(values);
 }
 
 inline void add_terms(NoisyTerms& terms, const NoisyBlock& block) {

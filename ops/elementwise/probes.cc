@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "optest/op/rare_shapes.h"
 #include "optest/ops/elementwise/elementwise.h"
 #include "optest/tensor/rounding.h"
 
@@ -160,6 +161,10 @@ class Prober {
       // Where there are many variants, the others get only the data that spans the whole range.
       add_values(probes_.deep || variants.size() <= 4 || &variant == &variants.front());
     }
+    attributes_ = variants.front();
+    for (const auto& [label, shape] : rare_shapes(probes_)) add(label, {shape});
+    // Broadcasting on alternate axes leaves none that a library can merge.
+    if (inputs_.size() > 1) add("high_rank", {{2, 1, 3, 1, 1025}, {1, 2, 1, 3, 1}});
   }
 
  private:

@@ -5,6 +5,7 @@
 #include <limits>
 #include <utility>
 
+#include "optest/op/rare_shapes.h"
 #include "optest/ops/matmul/matmul.h"
 #include "optest/tensor/rounding.h"
 
@@ -46,6 +47,8 @@ class Prober {
       }
     }
     if (is_float(dtype_)) add_float_values();
+    probes_.add({"high_rank", {{Dims{2, 1, 1, 5, 1025}}, {Dims{1, 1, 3, 1025, 7}}}});
+    if (probes_.deep) add("many_rows", {kMillionsOfRows, 3, 2});
     add_factors();
   }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "optest/op/rare_shapes.h"
 #include "optest/ops/reduce/line_data.h"
 
 namespace optest::reduce {
@@ -43,6 +44,11 @@ class Prober {
         if (op_.has_attribute("axis")) add("", {3, 5, 7}, variant).attributes["axis"] = axis;
       }
     }
+    // A variance that is slightly off may hide behind the error of a large mean.
+    if (probing_.squares) add("large_mean", {5, 20011}, {}, Pattern::normal(100, 1));
+    for (const auto& [label, shape] : rare_shapes(probes_)) add(label, shape);
+    add("long_axis", {3, 5, 1025}).vary_placement = true;
+    if (op_.has_attribute("axis")) add_rare_axes();
     add_factors();
     if (probes_.huge) {
       const int64_t rows = kHugeLength / 1024 + 1;
@@ -117,8 +123,6 @@ class Prober {
       add("", {5, length});
       add_values({5, length}, Which::kFewest);
     }
-    // A variance that is slightly off may hide behind the error of a large mean.
-    if (probing_.squares) add("shifted", {5, 20011}, {}, Pattern::normal(100, 1));
     add("", {3, 5, 7}).vary_placement = true;
     for (size_t i = 0; probes_.deep && i < 2 * kMaxRank; ++i) {
       const Dims shape = probes_.draw_shape(1 + i / 2, 100'000);
@@ -179,6 +183,22 @@ class Prober {
         add(set.label, {shape[1], shape[0]}, {{"axis", "0"}}, set.pattern);
       }
     }
+  }
+
+  // Libraries drop axes of extent 1 and merge the rest, then choose a kernel by where the reduced
+  // axis lies, by its length and by the layout.
+  void add_rare_axes() {
+    const std::vector<std::pair<Dims, const char*>> with_ones = {
+        {{1, 173}, "none"},       {{9, 1}, "none"},           {{9, 1}, "0"},
+        {{1, 5, 1, 7, 1}, "1"},   {{1, 5, 1, 7, 1}, "2"},     {{1, 5, 1, 7, 1}, "3"},
+        {{1, 5, 1, 7, 1}, "1,3"}, {{1, 5, 1, 7, 1}, "0,2,4"}, {{1, 5, 1, 7, 1}, "none"}};
+    for (const auto& [shape, axis] : with_ones) add("unit_axes", shape, {{"axis", axis}});
+    add("long_axis", {1025, 3, 5}, {{"axis", "0"}}).vary_placement = true;
+    add("long_axis", {3, 1025, 5}, {{"axis", "1"}}).vary_placement = true;
+    add("long_axis", {2, 1, 8193, 1, 3}, {{"axis", "2"}}).vary_placement = true;
+    add("long_axis", {2, kLongLength, 2}, {{"axis", "1"}});
+    add("high_rank", {2, 1, 3, 1, 8193}, {{"axis", "2"}});
+    if (probes_.deep) add("many_rows", {2, kMillionsOfRows}, {{"axis", "0"}});
   }
 
   void add_weights() {

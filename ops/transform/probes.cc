@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "optest/op/operator.h"
+#include "optest/op/rare_shapes.h"
 
 namespace optest::transform {
 namespace {
@@ -16,8 +17,8 @@ Probe& add(Probes& probes, const std::vector<Dims>& shapes, const AttributeTexts
   return probes.add(std::move(probe));
 }
 
-// Makes `call` for every shape, and on the ragged one for every layout and kind of value.
-void for_all_shapes(Probes& probes, const std::function<Probe&(const Dims&)>& call) {
+// Makes `call` for every usual shape, and on the ragged one for every layout and kind of value.
+void for_usual_shapes(Probes& probes, const std::function<Probe&(const Dims&)>& call) {
   Probe& round = call(kRoundShape);
   round.label = "round";
   round.vary_placement = true;
@@ -39,6 +40,17 @@ void for_all_shapes(Probes& probes, const std::function<Probe&(const Dims&)>& ca
     values.back()(call(kRoundShape));
   }
   if (is_float(probes.dtype)) probes.add_factor(std::move(values));
+}
+
+// Moves also get a high rank with more behind its outer axes than a 16-bit offset reaches.
+void for_rare_shapes(Probes& probes, const std::function<Probe&(const Dims&)>& call) {
+  for (const auto& [label, shape] : rare_shapes(probes)) call(shape).label = label;
+  call({2, 1, 2, 129, 257}).label = "high_rank";
+}
+
+void for_all_shapes(Probes& probes, const std::function<Probe&(const Dims&)>& call) {
+  for_usual_shapes(probes, call);
+  for_rare_shapes(probes, call);
 }
 
 // A list with an entry for each axis.
@@ -68,6 +80,8 @@ void for_axes(Probes& probes, const std::function<Probe&(const Dims&, int64_t ax
   along({3, kLongLength}, -1);
   along({kManyRows, 3}, 1);
   along({3, 2, 5, 2, 7}, 2);
+  along({2, 1, 8193, 1, 3}, 2).label = "long_axis";
+  along({1, 5, 1, 7, 1}, 2).label = "unit_axes";
   for (const int64_t length : probes.lengths()) along({3, length}, 1);
 }
 
@@ -188,8 +202,15 @@ void probe_pad(Probes& probes) {
     if (!Number(0).fits(probes.dtype)) attributes["value"] = "1";
     return add(probes, {shape}, attributes);
   };
-  for_all_shapes(probes, [&](const Dims& shape) -> Probe& {
+  for_usual_shapes(probes, [&](const Dims& shape) -> Probe& {
     return pad(shape, {{"before", widths(shape, 1)}, {"after", widths(shape, 2)}});
+  });
+  // Padding every short axis of these would multiply their size many times.
+  for_rare_shapes(probes, [&](const Dims& shape) -> Probe& {
+    const Dims none(shape.size(), 0);
+    return pad(shape,
+               {{"before", list_text(with_extent(none, 1, 1))},
+                {"after", list_text(with_extent(none, -1, 2))}});
   });
   for (const auto& [before, after] : {std::pair("0,0", "0,0"),
                                       {"0,0", "0,19"},

@@ -20,6 +20,7 @@ SPECIAL = {
     "normal": 'attr: ["key=1", "counter=2,3"]',
 }
 WHOLE = {
+    "add_rms_norm": 'shape: "33x9, 33x9, 9"',
     "arange": 'attr: ["start=3", "stop=99", "step=7"]',
     "fake_quant_with_min_max_vars_per_channel": 'shape: "33x9, 9, 9"',
 }

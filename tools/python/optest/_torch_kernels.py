@@ -182,6 +182,12 @@ def rms_norm(x: Tensor, weight: Tensor | None, eps: float) -> Tensor:
 
 
 @kernel
+def add_rms_norm(x: Tensor, residual: Tensor, weight: Tensor, eps: float) -> tuple[Tensor, Tensor]:
+    total = x + residual
+    return functional.rms_norm(total, [x.shape[-1]], weight, eps), total
+
+
+@kernel
 def matmul(
     a: Tensor,
     b: Tensor,
