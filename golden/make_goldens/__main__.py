@@ -3,7 +3,7 @@ from pathlib import Path
 
 import h5py
 
-from . import elementwise, fused_norms, movement, philox, sums
+from . import elementwise, fused_norms, movement, philox, serving, sums
 from .golden import Golden
 
 FAMILIES = {
@@ -13,6 +13,7 @@ FAMILIES = {
     "matmul": sums.products,
     "transform": movement.goldens,
     "random": philox.goldens,
+    "serving": serving.goldens,
 }
 
 

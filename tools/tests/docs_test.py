@@ -26,7 +26,7 @@ def test_the_example_cases_pass(cli, text):
 
 
 def test_the_example_contract_and_chip_load(cli):
-    contract = write("contract.textproto", blocks("docs/accuracy.md", "textproto")[0])
+    contract = write("contract.textproto", blocks("docs/contracts.md", "textproto")[0])
     chip = write("chip.textproto", blocks("docs/npu-model.md", "textproto")[0])
     assert cli(ROOT / "cases/smoke", "--contract", contract, "--backend", f"npu:{chip}").code == 0
 

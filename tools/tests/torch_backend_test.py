@@ -8,6 +8,8 @@ from optest._torch_kernels import KERNELS
 # Ordinary data, for each operator that takes more than a shape.
 SPECIAL = {
     "cast": 'attr: "to=float16"',
+    "dynamic_quantize": 'attr: "to=int8"',
+    "topk": 'attr: "k=5"',
     "full": 'attr: "value=0.1"',
     "transpose": 'attr: "perm=1,0"',
     "reshape": 'attr: "shape=-1,3"',
@@ -23,6 +25,7 @@ WHOLE = {
     "add_rms_norm": 'shape: "33x9, 33x9, 9"',
     "arange": 'attr: ["start=3", "stop=99", "step=7"]',
     "fake_quant_with_min_max_vars_per_channel": 'shape: "33x9, 9, 9"',
+    "cache_write": 'shape: "5x4x9, 11x9, 11"',
 }
 
 

@@ -278,6 +278,33 @@ def scatter(x: Tensor, index: Tensor, source: Tensor, axis: int) -> Tensor:
     return torch.scatter(x, axis, wrapped(index, x, axis), source)
 
 
+@kernel
+def dynamic_quantize(x: Tensor, to: np.dtype[Any], block_size: int) -> tuple[Tensor, Tensor]:
+    if to.name != "int8" and not to.name.startswith("float8"):
+        raise NotImplementedError(f"PyTorch has no conversion to {to.name}")
+    dtype = torch_type(to)
+    greatest = torch.finfo(dtype).max if dtype.is_floating_point else torch.iinfo(dtype).max
+    length = x.shape[-1]
+    size = min(block_size or length, length)
+    blocks = functional.pad(x.float(), (0, -length % size)).unflatten(-1, (-1, size))
+    scale = blocks.abs().amax(-1, keepdim=True) / greatest
+    quotients = (blocks / torch.where(scale == 0, 1, scale)).clamp(-greatest, greatest)
+    codes = (quotients if dtype.is_floating_point else quotients.round()).flatten(-2)
+    return codes[..., :length].to(dtype), scale.squeeze(-1)
+
+
+@kernel
+def topk(x: Tensor, k: int, axis: int, largest: bool) -> tuple[Tensor, Tensor]:
+    values, indices = torch.topk(x, k, axis, largest)
+    return values, indices
+
+
+@kernel
+def cache_write(cache: Tensor, x: Tensor, slots: Tensor) -> None:
+    page, used = cache.shape[1], slots != -1
+    cache[slots[used] // page, slots[used] % page] = x[used]
+
+
 def philox_words(count: int, key: int, counter: Shape) -> Tensor:
     """PyTorch's generators take no key and counter, so this is made of int64 operations."""
     mask = 2**32 - 1
