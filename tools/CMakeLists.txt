@@ -23,6 +23,8 @@ if(OPTEST_TESTS)
   add_executable(bridge-example examples/gtest/bridge_example.cc)
   target_link_libraries(bridge-example PRIVATE optest::gtest optest::operators)
   add_subdirectory(examples/own_operators)
+  add_executable(grouped-lookup tests/data/grouped_lookup.cc)
+  target_link_libraries(grouped-lookup PRIVATE optest::main)
 
   add_executable(optest-judge-benchmark benchmarks/judge_benchmark.cc)
   target_link_libraries(optest-judge-benchmark PRIVATE ${layer_libraries} optest_operators)

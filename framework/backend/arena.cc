@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "optest/base/integers.h"
 #include "optest/base/memory.h"
@@ -27,6 +28,7 @@ std::shared_ptr<Storage> Arena::allocate(int64_t bytes) {
   constexpr int64_t kPage = 4096;
   require_memory("a tensor", bytes);
   const int64_t length = round_up(bytes + 1, kPage);
+  if (blocks_->empty() && std::exchange(shrink_when_empty_, false)) mapping_.reset();
   int64_t offset = 0;
   for (const auto& [begin, block] : *blocks_) {
     if (begin - offset >= length) break;
@@ -44,12 +46,14 @@ std::shared_ptr<Storage> Arena::allocate(int64_t bytes) {
 void Arena::grow(int64_t needed) {
   // Pages cost nothing until they are touched.
   const int64_t bytes = std::max<int64_t>(checked_mul(needed, 2), 1 << 20);
-  void* memory = ftruncate(descriptor_, bytes) == 0
-                     ? mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor_, 0)
-                     : MAP_FAILED;
-  if (memory == MAP_FAILED) {
-    throw Error("can't share {} bytes: {}", needed, system_reason());
+  // The file can never shrink, so it grows only once that much is known to be mappable.
+  void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor_, 0);
+  if (memory == MAP_FAILED || (bytes > file_bytes_ && ftruncate(descriptor_, bytes) != 0)) {
+    const std::string reason = system_reason();
+    if (memory != MAP_FAILED) munmap(memory, bytes);
+    throw Error("can't share {} bytes: {}", needed, reason);
   }
+  file_bytes_ = std::max(file_bytes_, bytes);
   mapping_ = std::make_shared<Storage>(std::span(static_cast<std::byte*>(memory), bytes),
                                        [=] { munmap(memory, bytes); });
 }

@@ -27,6 +27,9 @@ class Arena {
   std::optional<int64_t> offset_of(const Storage& storage) const;
   // Gives the unused pages back, so that later tensors lie elsewhere in the caches.
   void release_unused() const;
+  // Starts small again once nothing is in use. A worker maps all of `size()`, and a case that was
+  // too large for it must not spoil those after it.
+  void shrink_when_empty() { shrink_when_empty_ = true; }
 
  private:
   struct Block {
@@ -37,7 +40,9 @@ class Arena {
   void grow(int64_t needed);
 
   int descriptor_;
-  // Of the whole file. An earlier, shorter one lasts for as long as a storage points into it.
+  int64_t file_bytes_ = 0;
+  bool shrink_when_empty_ = false;
+  // From the start of the file. An earlier, shorter one lasts for as long as a storage points into it.
   std::shared_ptr<Storage> mapping_;
   std::shared_ptr<std::map<int64_t, Block>> blocks_;  // those in use, by their offsets
 };

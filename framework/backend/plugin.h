@@ -1,7 +1,7 @@
 /* The interface of an optest plugin: a shared library that defines `optest_plugin`.
  *
- * This header is C, and needs only DLPack's. Version 1 is frozen: later versions add fields at the
- * ends of these structures, and keep loading plugins built on this one. */
+ * This header is C, and needs only DLPack's. A new version only adds fields at the ends of these
+ * structures, and plugins that were built on an earlier one still load. */
 #ifndef OPTEST_PLUGIN_H
 #define OPTEST_PLUGIN_H
 
@@ -15,7 +15,7 @@
 extern "C" {
 #endif
 
-#define OPTEST_PLUGIN_VERSION 1
+#define OPTEST_PLUGIN_VERSION 2
 
 /* What `run` returns. */
 #define OPTEST_OK 0
@@ -24,6 +24,17 @@ extern "C" {
 
 /* DLPack's type code for bool, which its older headers lack. */
 #define OPTEST_DL_BOOL 6
+
+/* Since version 2: the codes of the narrow floats, which are those of DLPack 1.1. int4 and uint4 are
+ * kDLInt and kDLUInt of 4 bits. Two 4-bit elements share a byte, and strides still count elements:
+ * the element at distance n from the first is in byte n >> 1, in the low half if n is even. */
+#define OPTEST_DL_FLOAT8_E4M3FN 10
+#define OPTEST_DL_FLOAT8_E4M3FNUZ 11
+#define OPTEST_DL_FLOAT8_E5M2 12
+#define OPTEST_DL_FLOAT8_E5M2FNUZ 13
+#define OPTEST_DL_FLOAT8_E8M0FNU 14
+#define OPTEST_DL_FLOAT4_E2M1FN 17
+#define OPTEST_DL_HIFLOAT8 128 /* our own, as DLPack has none */
 
 /* Only the fields that suit the attribute are set. */
 typedef struct OptestAttribute {
@@ -46,6 +57,15 @@ typedef struct OptestTiling {
   int32_t split_k;
 } OptestTiling;
 
+/* One of an operator's outputs. Since version 2. */
+typedef struct OptestOutput {
+  const char* name; /* empty for an optional output that is left out */
+  DLTensor tensor;  /* poisoned, unless it is a written argument; NULL data if it is left out */
+  /* For an argument that the kernel updates, the index of that input, which is the same memory.
+   * Otherwise -1. */
+  int32_t writes;
+} OptestOutput;
+
 /* Tensors are in host memory. `data` is the first element, `byte_offset` is 0, and `strides` are
  * always given, in elements; they may be zero or negative. */
 typedef struct OptestCall {
@@ -63,6 +83,10 @@ typedef struct OptestCall {
   /* For the plugin to set. */
   char error[512];       /* why it did not return OPTEST_OK */
   double device_seconds; /* left negative if it has no timer */
+
+  /* Since version 2: every output, in the operator's order. `output` is the first one's tensor. */
+  int32_t output_count;
+  const OptestOutput* const* outputs;
 } OptestCall;
 
 typedef struct OptestPlugin {
@@ -77,6 +101,15 @@ extern __attribute__((visibility("default"))) const OptestPlugin optest_plugin;
 static inline const OptestAttribute* optest_attribute(const OptestCall* call, const char* name) {
   for (int32_t i = 0; i < call->attribute_count; ++i) {
     if (strcmp(call->attributes[i]->name, name) == 0) return call->attributes[i];
+  }
+  return NULL;
+}
+
+/* NULL if the operator has no such output, or if it is left out of this call. */
+static inline const DLTensor* optest_output(const OptestCall* call, const char* name) {
+  for (int32_t i = 0; i < call->output_count; ++i) {
+    const OptestOutput* output = call->outputs[i];
+    if (output->tensor.data != NULL && strcmp(output->name, name) == 0) return &output->tensor;
   }
   return NULL;
 }

@@ -7,7 +7,9 @@ namespace optest {
 namespace {
 
 // Importing a framework, or compiling kernels, may take far longer than any call.
-constexpr double kLeastStartSeconds = 300;
+double start_seconds(double timeout_seconds) {
+  return std::max(timeout_seconds, std::min(300.0, 10 + 10 * timeout_seconds));
+}
 
 Json integer_json(const Number& number) {
   return number.real() < 0 ? Json(number.bits()) : Json(static_cast<uint64_t>(number.bits()));
@@ -125,7 +127,7 @@ Session::Session(std::vector<std::string> command, const Json& greeting, double 
 
 void Session::start() {
   worker_ = std::make_unique<Worker>(command_, tensors_.arena().descriptor());
-  const WorkerReply answer = exchange(greeting_, std::max(timeout_seconds_, kLeastStartSeconds));
+  const WorkerReply answer = exchange(greeting_, start_seconds(timeout_seconds_));
   if (answer.status != "ok") {
     worker_.reset();
     throw Error(
@@ -140,12 +142,18 @@ WorkerReply Session::exchange(const std::string& line, double timeout_seconds) {
   const Worker::Reply reply = worker_->exchange(line, timeout_seconds);
   if (std::optional<WorkerReply> answer = parse_reply(reply.line.value_or(""))) {
     answer->printed = reply.printed;
+    if (answer->says("restart")) abandon_worker();
     return std::move(*answer);
   }
-  worker_.reset();
+  abandon_worker();
   return {reply.timed_out ? "hung" : "crashed",
           "the worker " + (reply.line ? "sent an unreadable reply" : reply.fate), reply.printed,
           Json::object()};
+}
+
+void Session::abandon_worker() {
+  worker_.reset();
+  tensors_.start_afresh();
 }
 
 Json Session::describe(const Call& call) {

@@ -26,7 +26,9 @@
 // A reply has a `status` and may have a `message`. The status is "ok", "unsupported", "raised" (the
 // kernel reported an error), "stray" (it wrote outside its workspace), "failed" (it broke another
 // rule), or "invalid" (the fault is the user's). `output` is the index of the output that a
-// failure is about, and `omitted` lists optional ones that the kernel does not give.
+// failure is about, and `omitted` lists optional ones that the kernel does not give. A reply with
+// `restart`, which is never "ok", asks for a new worker for the next call. An "invalid" one with
+// `misfit` says that the kernel's parameters don't fit the operator.
 
 namespace optest {
 
@@ -74,6 +76,7 @@ class Session {
 
  private:
   void start();
+  void abandon_worker();
   WorkerReply exchange(const std::string& line, double timeout_seconds);
 
   std::vector<std::string> command_;

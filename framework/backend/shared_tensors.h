@@ -18,6 +18,11 @@ class SharedTensors {
 
   // Forgets those of the last call.
   void clear() { entries_.clear(); }
+  // The same, after a call that may have been too large for the worker.
+  void start_afresh() {
+    clear();
+    arena_.shrink_when_empty();
+  }
   // Returns its offset in the arena.
   int64_t share(const Storage& storage);
   // The same, for one that `was_changed` will be asked about.

@@ -1,7 +1,7 @@
 #include "optest/backend/worker_backend.h"
 
 #include "optest/backend/near_misses.h"
-#include "optest/op/operator.h"
+#include "optest/op/registry.h"
 
 namespace optest {
 namespace {
@@ -45,6 +45,15 @@ void read_output_indices(const WorkerReply& reply, const Signature& signature, K
       if (omitted == i) outcome.omitted_outputs.push_back(i);
     }
   }
+}
+
+// A kernels file may be older than an operator, and use its name for something else.
+void throw_if_invalid(const WorkerReply& reply, const Operator& op) {
+  if (reply.status != "invalid") return;
+  if (reply.says("misfit") && Registry::global().gives_way(op.name)) {
+    throw Unsupported("{}", reply.message);
+  }
+  throw Error("{}", reply.message);
 }
 
 class WorkerStopwatch : public Stopwatch {
@@ -95,7 +104,7 @@ bool WorkerBackend::offers(const Signature& signature, bool in_place) {
   message["query"] = true;
   message["in_place"] = in_place;
   const WorkerReply reply = session_->ask(std::move(message));
-  if (reply.status == "invalid") throw Error("{}", reply.message);
+  throw_if_invalid(reply, *signature.op);
   return reply.status != "unsupported";
 }
 
@@ -107,7 +116,7 @@ KernelRun WorkerBackend::run(const Request& request) {
   const Call& call = request.call;
   const WorkerReply reply = session_->ask(describe_request(*session_, request));
   if (reply.status == "unsupported") throw Unsupported("{}", reply.message);
-  if (reply.status == "invalid") throw Error("{}", reply.message);
+  throw_if_invalid(reply, *call.signature.op);
 
   KernelRun outcome{.message = reply.text(), .checks = {"isolation", "inputs_unchanged"}};
   outcome.wrote_output_itself = reply.says("wrote_output");

@@ -1,24 +1,23 @@
 #include "optest/batch/batch.h"
 
-#include <unistd.h>
-
 #include "optest/base/quoting.h"
 #include "optest/batch/finish.h"
 #include "optest/batch/plan.h"
+#include "optest/io/overwrite.h"
 #include "optest/plots/error_plots.h"
 
 namespace optest {
 namespace {
 
-constexpr const char* kUsualReport = "optest-report.pb";
-
-// A report that nobody asked for neither fails a run in a read-only folder, nor replaces the last
-// one when nothing is to run. A shard always leaves one, for `merge`.
+// A report that nobody asked for does not replace the last one when nothing is to run.
 std::optional<std::string> report_path(const Batch& batch) {
-  if (batch.report_path) return batch.report_path;
-  if (batch.shard) return path_for_shard(kUsualReport, *batch.shard);
-  if (batch.suite.cases.empty() || access(".", W_OK) != 0) return std::nullopt;
-  return kUsualReport;
+  return batch.report.wanted || !batch.suite.cases.empty() ? batch.report.path : std::nullopt;
+}
+
+void complete_plan(const Batch& batch, pb::Plan& plan) {
+  plan.set_worker_settings(batch.worker_settings);
+  plan.set_min_cases(batch.min_cases);
+  plan.mutable_dropped()->Add(batch.dropped.begin(), batch.dropped.end());
 }
 
 void record_timing_plan(const BatchTiming& timing, pb::Run& run) {
@@ -44,6 +43,7 @@ int run_batch(Batch batch) {
   Suite& suite = batch.suite;
   Backend& backend = batch.backend;
   pb::Report report = plan_report(suite, backend, batch.options, batch.kernel_files);
+  complete_plan(batch, *report.mutable_run()->mutable_plan());
   if (batch.timing) record_timing_plan(*batch.timing, *report.mutable_run());
   const std::optional<std::string> path = report_path(batch);
   if (batch.shard) take_shard(*batch.shard, batch.options, suite, report);
@@ -61,6 +61,9 @@ int run_batch(Batch batch) {
   if (batch.trace_path) {
     if (backend.is_foreign()) throw Error("--trace: only the NPU model has a timeline");
     require_writable(*batch.trace_path);
+    require_absent_or("a trace", *batch.trace_path, [](std::string_view bytes) {
+      return bytes.find("\"traceEvents\"") != std::string_view::npos;
+    });
     observed.trace = &trace;
   }
 
@@ -84,7 +87,7 @@ int run_batch(Batch batch) {
     console.error(error.what());
     report.add_errors(printable(error.what()));
   }
-  const bool unwanted = !batch.report_path && !batch.shard && report.cases().empty();
+  const bool unwanted = !batch.report.wanted && report.cases().empty();
   if (unwanted && journal) journal->discard();
   return finish(report, unwanted ? std::nullopt : path, console, batch.limits, journal.get());
 }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "optest/batch/report_target.h"
 #include "optest/batch/shard.h"
 #include "optest/batch/suite_runner.h"
 #include "optest/report/gate/limits.h"
@@ -30,7 +31,7 @@ struct Batch {
   RunOptions options;
   std::vector<std::string> kernel_files;  // a change in any of them makes this another run
   std::optional<ShardPlace> shard;
-  std::optional<std::string> report_path;  // only if the user named one
+  const ReportTarget& report;
   std::optional<std::string> trace_path;
   bool resume = false;
   bool quiet = false;
@@ -40,6 +41,9 @@ struct Batch {
   ReplayCommand replay;
   SkipRule skip_rule;        // may be unset
   BatchConclusion conclude;  // if set, results are not listed as they finish
+  std::string worker_settings;  // flags that a resumed run must share
+  uint32_t min_cases = 0;
+  std::vector<pb::Dropped> dropped;
 };
 
 // Returns the exit code.

@@ -4,6 +4,7 @@
 
 #include "optest/base/quoting.h"
 #include "optest/report/advice.h"
+#include "optest/report/coverage.h"
 #include "optest/report/report_file.h"
 #include "optest/report/result_text.h"
 
@@ -32,6 +33,12 @@ int finish(pb::Report& report, const std::optional<std::string>& path, Console& 
                       ? "nothing was judged: there are more shards than cases"
                       : "nothing was judged: every case was skipped");
   }
+  for (const std::string& error : coverage_errors(report)) {
+    console.error(error);
+    ++totals.errors;
+  }
+  // Exit code 1 lets a script go on to the gate, so these two come before any failure.
+  bool unusable = !min_cases_errors(report).empty();
   try {
     if (path) write_report(*path, report);
     if (journal != nullptr && report.complete()) journal->discard();
@@ -40,7 +47,7 @@ int finish(pb::Report& report, const std::optional<std::string>& path, Console& 
     if (journal != nullptr) {
       console.note("--resume takes the results up from the journal beside it");
     }
-    ++totals.errors;
+    unusable = true;
   }
   bool slower = false;
   if (!report.run().against().empty()) {
@@ -55,6 +62,7 @@ int finish(pb::Report& report, const std::optional<std::string>& path, Console& 
                               severity_word(report.run().fail_on())));
   }
   console.summary(totals);
+  if (unusable) return 2;
   return slower ? 1 : totals.exit_code();
 }
 

@@ -121,6 +121,14 @@ std::string resume_from(const Path& path, const Suite& suite, pb::Report& report
   if (why.empty() && shard_text(was) != shard_text(run)) {
     why = fmt::format("one is {} and the other {}", shard_text(was), shard_text(run));
   }
+  // Its results may be out of date in ways that no digest shows, such as an imported module.
+  if (why.empty() && earlier.complete()) {
+    return fmt::format("the run of {} had finished, so every case runs again", path.string());
+  }
+  if (why.empty() && was.plan().worker_settings() != run.plan().worker_settings()) {
+    why = fmt::format("one has `{}` and the other `{}`", was.plan().worker_settings(),
+                      run.plan().worker_settings());
+  }
   if (!why.empty()) {
     throw Error("--resume: {} is from another run than this: {}; without --resume it is replaced",
                 path.string(), why);

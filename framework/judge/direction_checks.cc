@@ -70,7 +70,6 @@ Check check_bias(const Reference& reference, const Tensor& golden, const Tensor&
 
 Check check_diff4(const Reference& reference, const Tensor& golden, const Tensor& output,
                   double threshold) {
-  constexpr size_t kLeastDistinct = 100;
   std::set<std::pair<double, double>> unequal;
   size_t below = 0;
   for (int64_t part = 0; part < reference.parts && unequal.size() < kMostDistinct; ++part) {
@@ -88,7 +87,7 @@ Check check_diff4(const Reference& reference, const Tensor& golden, const Tensor
   return {"diff4", share, threshold,
           fmt::format("the case's threshold; of {} unequal pairs, not all may lie on one side",
                       unequal.size()),
-          threshold < 0 || unequal.size() < kLeastDistinct || !one_sided};
+          threshold < 0 || unequal.size() < kLeastDistinctForDiff4 || !one_sided};
 }
 
 }  // namespace optest

@@ -22,6 +22,8 @@ class Registry {
   void add_built_in(Operator op);
   // Internal: lets the next `add` of that name take the place of what is there.
   void give_way(const std::string& name) { giving_way_.insert(name); }
+  // Internal: true of a name from `add_built_in` that no operator of the user's has taken.
+  bool gives_way(const std::string& name) const { return giving_way_.contains(name); }
 
   bool contains(std::string_view name) const { return operators_.contains(name); }
   // Throws Error, with the nearest name, if there is none.

@@ -28,6 +28,9 @@ void require_same_run(const ShardReport& first, const ShardReport& other) {
   if (why.empty() && !a.chip_digest().empty() && a.plan().build_id() != b.plan().build_id()) {
     why = "they come from different builds of this program, which holds the model's kernels";
   }
+  if (why.empty() && a.plan().min_cases() != b.plan().min_cases()) {
+    why = "they differ in --min-cases";
+  }
   if (why.empty()) return;
   throw Error("{} and {} are not shards of one run: {}", first.origin.string(),
               other.origin.string(), why);

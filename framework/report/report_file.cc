@@ -7,6 +7,7 @@
 
 #include "optest/base/error.h"
 #include "optest/base/text.h"
+#include "optest/io/overwrite.h"
 #include "optest/io/reading.h"
 #include "optest/io/text/text_format.h"
 #include "optest/report/journal.h"
@@ -83,8 +84,22 @@ bool is_text_report(const Path& path) {
 }
 
 void check_report_path(const Path& path) {
-  is_text_report(path);
+  const bool text = is_text_report(path);
   require_writable(path);
+  require_absent_or("a report", path, [&](std::string_view bytes) {
+    // These fields come first, and what was parsed before any damage stays.
+    constexpr size_t kEnough = size_t{1} << 20;
+    const std::string_view start = bytes.substr(0, kEnough);
+    pb::Report report;
+    const protobuf::LogSilencer silence;
+    if (text) {
+      parse_as_text(naming(path, [&] { return decode_text(start); }), report);
+    } else {
+      report.ParseFromArray(start.data(), static_cast<int>(start.size()));
+    }
+    // Any protobuf file decodes as something, and case files have a `format_version` too.
+    return report.format_version() > 0 && (!report.run().backend().empty() || (text && (report.complete() || !report.cases().empty())));
+  });
 }
 
 void write_report(const Path& path, const pb::Report& report) {

@@ -1,9 +1,11 @@
 #include "optest/runner/admission.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "optest/base/integers.h"
 #include "optest/base/memory.h"
+#include "optest/judge/direction_checks.h"
 #include "optest/suite/inputs.h"
 
 namespace optest {
@@ -63,6 +65,21 @@ void require_room_for_tensors(const Case& test, const Signature& signature) {
   require_memory("the case", total);
 }
 
+// diff4 is off if it is negative, and says nothing about few elements.
+void require_failable(const Case& test, const Signature& signature, const RunOptions& options) {
+  if ((options.method ? options.method : test.method) != Method::kStaticOnly) return;
+  const auto is_idle = [&](const StaticThreshold& threshold) {
+    return threshold.criterion == Criterion::kDiff4 &&
+           (threshold.value < 0 || std::cmp_less(signature.output.size(), kLeastDistinctForDiff4));
+  };
+  if (!test.thresholds.empty() && std::ranges::all_of(test.thresholds, is_idle)) {
+    throw Error(
+        "no wrong value could fail: diff4 is the only threshold, and it judges nothing if it is "
+        "negative or there are fewer than {} elements",
+        kLeastDistinctForDiff4);
+  }
+}
+
 const Restriction* first_broken(const Case& test, const Signature& signature,
                                 const Contract& contract) {
   for (const Restriction& restriction : contract.restrictions) {
@@ -91,6 +108,7 @@ void prepare_call(const Case& test, const RunOptions& options, Call& call,
                   const Allocator& allocator) {
   call.signature = checked_signature(test);
   require_admitted(test, call.signature, options);
+  require_failable(test, call.signature, options);
   require_room_for_tensors(test, call.signature);
   call.inputs = make_inputs(test, call.signature, options.seed, true, allocator);
   if (test.op->check_values) test.op->check_values(call);

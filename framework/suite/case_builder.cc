@@ -37,7 +37,7 @@ int at_least(int value, int least) {
 template <class Values, class Parse>
 void CaseBuilder::pick(const Place& place, const char* field, const Values& values, Parse parse) {
   if (values.empty()) return;
-  const int index = chooser_->choose(values.size());
+  const int index = combinations_->choose(values.size());
   place.at(field, index, [&] { parse(values[index]); });
 }
 
@@ -57,8 +57,8 @@ void CaseBuilder::pick_per_input(const char* field,
   });
 }
 
-Case CaseBuilder::build(Chooser& chooser) {
-  chooser_ = &chooser;
+Case CaseBuilder::build(Combinations& combinations) {
+  combinations_ = &combinations;
   Case test = start_case();
   test.label = message_.name();
   test.file = file_;
@@ -95,7 +95,7 @@ Case CaseBuilder::start_case() {
     if (goldens.empty()) {
       goldens = read_goldens(TensorFile::parse(text, file_.parent_path()), test.op);
     }
-    test = goldens[chooser_->choose(static_cast<int>(goldens.size()))];
+    test = goldens[combinations_->choose(static_cast<int>(goldens.size()))];
   });
   if (test.op == nullptr) place_.fail("op", 0, "is missing");
   return test;
@@ -112,7 +112,7 @@ void CaseBuilder::read_attributes(Case& test) {
     attribute_entries_ = std::move(entries);
   }
   for (const auto& entry : attribute_entries_) {
-    const int i = entry.second[chooser_->choose(static_cast<int>(entry.second.size()))];
+    const int i = entry.second[combinations_->choose(static_cast<int>(entry.second.size()))];
     place_.at("attr", i, [&] {
       add_attribute_text(test.attributes, message_.attr(i));
       const AttributeSpec& spec = test.op->attribute(entry.first);

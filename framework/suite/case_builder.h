@@ -8,7 +8,7 @@
 #include "case.pb.h"
 #include "optest/io/text/text_format.h"
 #include "optest/suite/case.h"
-#include "optest/suite/chooser.h"
+#include "optest/suite/combinations.h"
 
 namespace optest {
 
@@ -19,7 +19,7 @@ class CaseBuilder {
       : message_(message), place_(std::move(place)), file_(std::move(file)) {}
 
   // Throws Error, naming the line and the field.
-  Case build(Chooser& chooser);
+  Case build(Combinations& combinations);
 
   int line() const { return place_.line(); }
 
@@ -48,7 +48,7 @@ class CaseBuilder {
   const pb::Case& message_;
   Place place_;
   Path file_;
-  Chooser* chooser_ = nullptr;
+  Combinations* combinations_ = nullptr;
   std::map<std::pair<std::string, const Operator*>, std::vector<Case>> goldens_;
   std::map<std::string, std::vector<int>> attribute_entries_;  // the alternatives of each
 };

@@ -63,23 +63,23 @@ class Expansion {
   }
 
   void expand(CaseBuilder& builder) {
-    Chooser chooser;
+    Combinations combinations;
     std::set<std::string> reported;  // one bad value spoils many combinations
     do {
       std::optional<Case> test;
       try {
-        test = builder.build(chooser);
+        test = builder.build(combinations);
       } catch (const Error& error) {
         count_mistake(error);
         if (reported.insert(error.what()).second) suite_.errors.emplace_back(error.what());
       }
-      if (chooser.combinations() > kMaxCases) {
+      if (combinations.count() > kMaxCases) {
         suite_.errors.push_back(fmt::format("{}:{}: expands to more than the limit of {} cases",
                                             path_.string(), builder.line(), kMaxCases));
         return;
       }
       if (test) add(std::move(*test));
-    } while (chooser.advance());
+    } while (combinations.advance());
   }
 
   void add(Case test) {
@@ -97,12 +97,12 @@ class Expansion {
     double bytes = 0;
     for_each_block(
         [&](CaseBuilder& builder) {
-          Chooser chooser;
+          Combinations combinations;
           try {
-            const double each = bytes_of(builder.build(chooser));
-            if (chooser.combinations() > kMaxCases) return;
-            cases += static_cast<size_t>(chooser.combinations());
-            bytes += each * chooser.combinations();
+            const double each = bytes_of(builder.build(combinations));
+            if (combinations.count() > kMaxCases) return;
+            cases += static_cast<size_t>(combinations.count());
+            bytes += each * combinations.count();
           } catch (const Error&) {
             return;  // `expand` reports it
           }

@@ -4,6 +4,7 @@
 #include "execute.h"
 #include "optest/base/interrupt.h"
 #include "optest/base/quoting.h"
+#include "optest/check/coverage_lines.h"
 #include "optest/check/generate/generate.h"
 #include "optest/check/triage/bug_report.h"
 #include "optest/check/triage/case_writer.h"
@@ -85,15 +86,22 @@ DTypes types_of(const CheckFlags& flags, const Operator& op) {
   return types;
 }
 
-Suite generate(const CheckFlags& flags, Backend& backend) {
-  const Generation generation = generation_of(flags, backend);
-  for (const std::string& doubt : backend.doubts()) Console(0, Console::Listing::kAll).note(doubt);
+Suite generate(const CheckFlags& flags, Backend& backend, std::vector<pb::Dropped>& dropped) {
+  Generation generation = generation_of(flags, backend);
+  generation.dropped = &dropped;
+  Console console(0, Console::Listing::kAll);
+  for (const std::string& doubt : backend.doubts()) console.note(doubt);
   Suite suite;
   for (const Operator* op : operators_of(flags, generation.attributes)) {
     const size_t before = suite.cases.size();
     for (const DType dtype : types_of(flags, *op)) {
       try {
         std::ranges::move(generate_cases(*op, dtype, generation), std::back_inserter(suite.cases));
+      } catch (const Unsupported& misfit) {
+        // The kernels have a function that only shares the operator's name.
+        if (!flags.ops.empty()) throw Error("{}", misfit.what());
+        console.note(fmt::format("{} is not tested: {}", op->name, misfit.what()));
+        break;
       } catch (const Error& error) {
         // Said once, as a missing package or parameter would spoil hundreds of cases alike.
         if (std::ranges::count(suite.errors, error.what()) == 0) {
@@ -178,7 +186,7 @@ void conclude(const CheckFlags& flags, const Suite& suite, Backend& backend,
 int check_command(const CheckFlags& flags) {
   RunPlan plan;
   plan.cases = [&](const std::function<Backend&()>& backend) {
-    Suite suite = generate(flags, backend());
+    Suite suite = generate(flags, backend(), plan.dropped);
     if (flags.emit) emit(suite, *flags.emit);
     return suite;
   };

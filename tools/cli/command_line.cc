@@ -1,4 +1,8 @@
 #include <algorithm>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cstdio>
 #include <cmath>
 #include <csignal>
 #include <cstdlib>
@@ -102,6 +106,10 @@ void add_run_flags(CLI::App& app, RunFlags& flags) {
   app.add_option("--shard", flags.shard, "Run one part: I/N, from 0, or auto under Slurm or MPI")
       ->type_name("I/N");
   app.add_flag("--resume", flags.resume, "Keep what an unfinished run of this command has done");
+  app.add_option("--min-cases", flags.min_cases,
+                 "Exit 2 if an operator and type has fewer cases with an element judged")
+      ->check(CLI::Range(0, 1'000'000'000).description(""))
+      ->type_name("N");
   app.add_flag("--list", flags.list, "Print the cases' names and run nothing");
   app.add_flag("-q,--quiet", flags.quiet, "Don't list the cases that pass");
 }
@@ -229,6 +237,14 @@ int dispatch(std::span<char*> given) {
   return exit_code;
 }
 
+// A reader that has had enough, as `head` does, is no error. A full disk is.
+bool output_was_lost() {
+  struct stat status{};
+  const bool failed = std::fflush(stdout) != 0 || std::ferror(stdout) != 0;
+  return failed && fstat(STDOUT_FILENO, &status) == 0 && !S_ISFIFO(status.st_mode) &&
+         !S_ISSOCK(status.st_mode);
+}
+
 }  // namespace
 
 int run_command_line(int argc, char** argv) {
@@ -236,7 +252,9 @@ int run_command_line(int argc, char** argv) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   try {
-    return dispatch(std::span(argv + 1, argc - 1));
+    const int exit_code = dispatch(std::span(argv + 1, argc - 1));
+    if (exit_code == 0 && output_was_lost()) throw Error("can't write to standard output");
+    return exit_code;
   } catch (const std::exception& error) {
     std::cerr << "error: " << printable(error.what()) << "\n";
     return kBadCall;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -57,6 +58,7 @@ struct RunFlags {
   PerfFlags perf;
   std::optional<std::string> shard;
   bool resume = false;
+  uint32_t min_cases = 0;
 };
 
 struct CompareFlags {

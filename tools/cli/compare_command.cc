@@ -10,6 +10,7 @@
 #include "optest/plots/error_plots.h"
 #include "optest/report/record.h"
 #include "optest/report/report_file.h"
+#include "optest/report/report_lock.h"
 #include "optest/runner/exporter.h"
 #include "optest/suite/golden.h"
 #include "options.h"
@@ -128,6 +129,8 @@ std::string replay_command(const CompareFlags& flags) {
 }  // namespace
 
 int compare_command(const CompareFlags& flags) {
+  const std::unique_ptr<ReportLock> lock =
+      flags.judging.report ? lock_report(*flags.judging.report) : nullptr;
   const BackendOptions backend_options = prepare(flags.foreign);
   RunOptions options;
   const std::unique_ptr<Backend> baseline = apply(flags.judging, {}, backend_options, options);

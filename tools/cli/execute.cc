@@ -82,8 +82,16 @@ std::string timing_settings(const PerfFlags& flags) {
   return settings;
 }
 
+// The flags that a resumed run must share, and in which shards may differ.
+std::string worker_settings(const BackendOptions& options) {
+  std::string settings = fmt::format("--timeout {}", options.timeout_seconds);
+  if (options.device) settings += fmt::format(" --device {}", *options.device);
+  return settings;
+}
+
 int run_and_report(const RunFlags& flags, const RunPlan& plan, Suite suite, Backend& backend,
-                   const BackendOptions& backend_options, const std::optional<ShardPlace>& shard) {
+                   const BackendOptions& backend_options, const std::optional<ShardPlace>& shard,
+                   const ReportTarget& report) {
   RunOptions options{.repeats = flags.repeats};
   apply(flags.cases, options);
   const std::unique_ptr<Backend> baseline =
@@ -104,7 +112,7 @@ int run_and_report(const RunFlags& flags, const RunPlan& plan, Suite suite, Back
               .options = options,
               .kernel_files = kernel_files,
               .shard = shard,
-              .report_path = flags.judging.report,
+              .report = report,
               .trace_path = flags.trace,
               .resume = flags.resume,
               .quiet = flags.quiet,
@@ -112,7 +120,10 @@ int run_and_report(const RunFlags& flags, const RunPlan& plan, Suite suite, Back
               .fail_on = least_failing(flags.judging),
               .replay = [&](const Case& test) { return plan.replay(test) + rest; },
               .skip_rule = plan.skip_rule,
-              .conclude = plan.conclude};
+              .conclude = plan.conclude,
+              .worker_settings = worker_settings(backend_options),
+              .min_cases = flags.min_cases,
+              .dropped = plan.dropped};
   if (timed) {
     batch.timing = {timer_options(flags.perf, against.get(), limits), timing_settings(flags.perf),
                     flags.perf.against.value_or("")};
@@ -122,8 +133,11 @@ int run_and_report(const RunFlags& flags, const RunPlan& plan, Suite suite, Back
 
 }  // namespace
 
-int execute(const RunFlags& flags, const RunPlan& plan) {
-  const std::optional<ShardPlace> shard = shard_of(flags);
+int execute(const RunFlags& given, const RunPlan& plan) {
+  const std::optional<ShardPlace> shard = shard_of(given);
+  const RunFlags flags = with_own_paths(given, shard);
+  // Before anything else can fail, so that an earlier report is not taken for this run's.
+  const ReportTarget report = flags.list ? ReportTarget() : claim_report(flags.judging.report, shard);
   BackendOptions backend_options = prepare(flags.foreign);
   backend_options.tracing = flags.trace.has_value();
   std::unique_ptr<Backend> backend;
@@ -133,8 +147,7 @@ int execute(const RunFlags& flags, const RunPlan& plan) {
   };
   Suite suite = plan.cases(started);
   if (flags.list) return list_cases(flags, std::move(suite), shard);
-  return run_and_report(with_own_paths(flags, shard), plan, std::move(suite), started(),
-                        backend_options, shard);
+  return run_and_report(flags, plan, std::move(suite), started(), backend_options, shard, report);
 }
 
 }  // namespace optest::cli

@@ -16,9 +16,10 @@ struct RunPlan {
   ReplayCommand replay;
   SkipRule skip_rule;
   BatchConclusion conclude;
+  std::vector<pb::Dropped> dropped;  // `cases` may add to it
 };
 
 // Returns the exit code.
-int execute(const RunFlags& flags, const RunPlan& plan);
+int execute(const RunFlags& given, const RunPlan& plan);
 
 }  // namespace optest::cli

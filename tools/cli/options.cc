@@ -3,7 +3,6 @@
 #include "optest/backend/python_operators.h"
 #include "optest/base/text.h"
 #include "optest/config/contract_file.h"
-#include "optest/report/report_file.h"
 #include "optest/suite/loader.h"
 
 namespace optest::cli {
@@ -54,7 +53,6 @@ std::unique_ptr<Backend> apply(const JudgeFlags& flags, const Contract& usual,
                                const BackendOptions& backend_options, RunOptions& options) {
   options.contract = flags.contract ? load_contract(*flags.contract) : usual;
   if (flags.thresholds) options.method = kMethodNames.parse(*flags.thresholds);
-  if (flags.report) check_report_path(*flags.report);
   if (!flags.baseline_backend) return nullptr;
   // A baseline that no threshold used would be ignored in silence.
   if (!needs_baseline(options.method.value_or(Method::kClassic))) {

@@ -1,17 +1,23 @@
 #include "report_commands.h"
 
-#include <cstdio>
+#include <algorithm>
+#include <fstream>
 #include <future>
+#include <iostream>
 #include <set>
 
 #include "optest/base/parallel.h"
 #include "optest/base/quoting.h"
+#include "optest/base/text.h"
 #include "optest/batch/finish.h"
+#include "optest/io/overwrite.h"
 #include "optest/report/comparable.h"
+#include "optest/report/coverage.h"
 #include "optest/report/gate/baseline.h"
 #include "optest/report/merge.h"
 #include "optest/report/render/render.h"
 #include "optest/report/report_file.h"
+#include "optest/report/report_lock.h"
 
 namespace optest::cli {
 namespace {
@@ -26,6 +32,7 @@ GateLimits limits_for(const std::optional<std::string>& path, const pb::Report& 
 pb::Report read_gateable(const std::string& path) {
   pb::Report report = read_report(path);
   require_gateable(report, path);
+  require_fresh(path);
   return report;
 }
 
@@ -46,9 +53,11 @@ bool report_faults(const pb::Report& report, const std::string& path, Console& c
     if (result.status() != pb::INVALID) continue;
     console.error(fmt::format("{}: {} is invalid: {}", path, result.name(), result.message()));
   }
+  const std::vector<std::string> too_thin = coverage_errors(report);
+  for (const std::string& error : too_thin) console.error(fmt::format("{}: {}", path, error));
   const Totals totals = Totals::of(report);
   if (totals.passed + totals.failed == 0) console.error(path + ": nothing was judged");
-  return totals.errors > 0 || totals.passed + totals.failed == 0;
+  return totals.errors > 0 || !too_thin.empty() || totals.passed + totals.failed == 0;
 }
 
 int update_baseline(const std::string& path, const GateFlags& flags, Console& console) {
@@ -71,13 +80,50 @@ int update_baseline(const std::string& path, const GateFlags& flags, Console& co
   return 0;
 }
 
-void write_rendering(const std::string& path, const std::string& text) {
-  if (path != "-") {
-    write_file(path, text);
-  } else if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() ||
-             std::fflush(stdout) != 0) {
-    throw Error("can't write to standard output");
+struct Format {
+  std::optional<std::string> path;
+  void (*write)(const Rendering&, std::ostream&);
+  const char* kind;
+  // Whether a file that is already at the path may be replaced.
+  bool (*is_that_kind)(std::string_view bytes);
+};
+
+template <std::string (*Render)(const Rendering&)>
+void write_whole(const Rendering& rendering, std::ostream& out) {
+  out << Render(rendering);
+}
+
+bool is_markup(std::string_view bytes) { return trim(bytes).starts_with('<'); }
+
+std::vector<Format> formats_of(const ReportFlags& flags) {
+  std::vector<Format> formats = {
+      {flags.html, write_whole<render_html>, "a page", is_markup},
+      {flags.markdown, write_whole<render_markdown>, "a report in Markdown",
+       [](std::string_view bytes) { return bytes.starts_with("# Operator tests"); }},
+      {flags.json, write_json, "a report in JSON",
+       [](std::string_view bytes) { return bytes.find("\"complete\":") != std::string_view::npos; }},
+      {flags.csv, write_whole<render_csv>, "a report's table",
+       [](std::string_view bytes) { return bytes.starts_with("name,"); }},
+      {flags.junit, write_whole<render_junit>, "XML", is_markup}};
+  if (std::ranges::none_of(formats, [](const Format& format) { return format.path.has_value(); })) {
+    formats[1].path = "-";
   }
+  std::erase_if(formats, [](const Format& format) { return !format.path; });
+  return formats;
+}
+
+void write_rendering(const Format& format, const Rendering& rendering) {
+  if (format.path == "-") {
+    format.write(rendering, std::cout);
+    if (!std::cout.flush()) throw Error("can't write to standard output");
+    return;
+  }
+  replace_file(format.path.value_or(""), [&](const Path& temporary) {
+    std::ofstream file(temporary, std::ios::binary);
+    format.write(rendering, file);
+    file.close();
+    if (!file) throw Error("{}", system_reason());
+  });
 }
 
 }  // namespace
@@ -119,20 +165,15 @@ int gate_command(const GateFlags& flags) {
 
 int report_command(const ReportFlags& flags) {
   const GateFlags& inputs = flags.inputs;
-  using Output = std::pair<std::optional<std::string>, std::string (*)(const Rendering&)>;
-  std::vector<Output> outputs = {{flags.html, render_html},
-                                 {flags.markdown, render_markdown},
-                                 {flags.json, render_json},
-                                 {flags.csv, render_csv},
-                                 {flags.junit, render_junit}};
-  std::erase_if(outputs, [](const Output& output) { return !output.first; });
-  if (outputs.empty()) outputs.emplace_back("-", render_markdown);
+  const std::vector<Format> formats = formats_of(flags);
   std::set<Path> taken = {std::filesystem::weakly_canonical(inputs.report)};
   if (inputs.baseline) taken.insert(std::filesystem::weakly_canonical(*inputs.baseline));
-  for (const auto& [path, render] : outputs) {
-    if (!taken.insert(std::filesystem::weakly_canonical(path.value_or(""))).second) {
-      throw Error("{}: is named twice, and would be overwritten", path.value_or(""));
+  for (const Format& format : formats) {
+    const std::string path = format.path.value_or("");
+    if (!taken.insert(std::filesystem::weakly_canonical(path)).second) {
+      throw Error("{}: is named twice, and would be overwritten", path);
     }
+    if (path != "-") require_absent_or(format.kind, path, format.is_that_kind);
   }
 
   const pb::Report report = read_report(inputs.report);
@@ -140,6 +181,7 @@ int report_command(const ReportFlags& flags) {
   std::optional<GateResult> gate;
   if (inputs.baseline) {
     require_gateable(report, inputs.report);
+    require_fresh(inputs.report);
     const pb::Report baseline = read_gateable(*inputs.baseline);
     if (const std::string why = why_no_baseline(baseline, report, inputs); !why.empty()) {
       throw Error("{}", why);
@@ -153,18 +195,21 @@ int report_command(const ReportFlags& flags) {
         .note(fmt::format("{} is incomplete: its run stopped after {} results", inputs.report,
                           report.cases_size()));
   }
-  for (const auto& [path, render] : outputs) {
-    write_rendering(path.value_or(""), render({report, gate ? &*gate : nullptr}));
-  }
+  for (const Format& format : formats) write_rendering(format, {report, gate ? &*gate : nullptr});
   return 0;
 }
 
 int merge_command(const MergeFlags& flags) {
-  check_report_path(flags.report);
+  const std::unique_ptr<ReportLock> lock = lock_report(flags.report);
   std::vector<ShardReport> shards(flags.shards.size());
   parallel_for(std::ssize(shards),
                [&](int64_t i) { shards[i] = {flags.shards[i], read_report(flags.shards[i])}; });
   pb::Report whole = merge_shards(std::move(shards));
+  for (const std::string& shard : flags.shards) {
+    if (!std::filesystem::exists(flags.report) || !std::filesystem::equivalent(shard, flags.report)) {
+      require_fresh(shard);
+    }
+  }
   const GateLimits limits = limits_for(flags.limits, whole);
   Console console(whole.cases_size(), Console::Listing::kAllButPasses);
   for (const std::string& error : whole.errors()) console.error(error);

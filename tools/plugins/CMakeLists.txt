@@ -30,4 +30,6 @@ endif()
 
 if(OPTEST_TESTS)
   optest_plugin(faulty ${PROJECT_SOURCE_DIR}/tools/tests/data/faulty_plugin.c)
+  optest_plugin(outputs ${PROJECT_SOURCE_DIR}/tools/tests/data/outputs_plugin.c)
+  optest_plugin(narrow ${PROJECT_SOURCE_DIR}/tools/tests/data/narrow_plugin.c m)
 endif()

@@ -1,7 +1,6 @@
 """Files and a plugin of version 1 keep working, and those of a later version are refused."""
 
 import shutil
-import subprocess
 
 import h5py
 import pytest
@@ -32,15 +31,13 @@ def test_the_chip(cli):
     assert "FAIL abs/float32/1/values(-1)/wrong" in run.out
 
 
-def test_a_plugin_built_on_the_frozen_header(cli):
-    compile_it = ["gcc", "-shared", "-fPIC", "-I", FROZEN / "include", FROZEN / "plugin.c"]
-    subprocess.run([*compile_it, "-o", "libold.so"], check=True)
+def test_a_plugin_built_on_the_frozen_header(cli, version_1_plugin):
     cases = """case { op: "sum" shape: "5x33" attr: "axis=0" layout: ["dense", "reversed"] }
                case { op: "sum" shape: "5x33" attr: "axis=none" view: "5x16" tile: "2x8"
                       cores: 3 split_k: 4 }
                case { op: "cast" shape: "3" attr: "to=float16" }
                case { op: "rms_norm" shape: "3" attr: "eps=0.125" }"""
-    run = cli(write("a.textproto", cases), "--backend", "plugin:libold.so", "--device", 6)
+    run = cli(write("a.textproto", cases), "--backend", f"plugin:{version_1_plugin}", "--device", 6)
     assert run.totals == (2, 1, 2), run.out + run.err
     assert "view 16 of 2, tile 8 of 2, 3 cores, 4 parts, device 6" in run.out
     assert "to float16, of 16 bits" in run.out and "eps 0.125, 2 inputs, weight absent" in run.out

@@ -63,6 +63,31 @@ def python(cli):
     return run
 
 
+@pytest.fixture(scope="session")
+def cpp_project(tmp_path_factory):
+    """Builds a CMake project against an installed copy of this build, and gives its folder."""
+    prefix = tmp_path_factory.mktemp("installed")
+    subprocess.run(["cmake", "--install", ROOT / "build", "--prefix", prefix], check=True)
+
+    def build(source):
+        folder = tmp_path_factory.mktemp("built")
+        configure = ["-S", source, "-B", folder, "-GNinja", f"-DCMAKE_PREFIX_PATH={prefix}"]
+        subprocess.run(["cmake", *configure], check=True)
+        subprocess.run(["cmake", "--build", folder], check=True)
+        return folder
+
+    return build
+
+
+@pytest.fixture
+def version_1_plugin(cli):
+    """A plugin that is built on the frozen header of version 1."""
+    frozen = ROOT / "tools/tests/data/version1"
+    compile_it = ["gcc", "-shared", "-fPIC", "-I", frozen / "include", frozen / "plugin.c"]
+    subprocess.run([*compile_it, "-o", "libold.so"], check=True)
+    return "libold.so"
+
+
 def read_report(path):
     """A report as nested dictionaries of lists, decoded by protoc and not by our own code."""
     text = Path(path).read_bytes()

@@ -88,24 +88,11 @@ def test_assert_correct_takes_an_operator_of_ones_own(monkeypatch):
         optest.assert_correct(bias_gelu, [x, bias], bias_gelu(x, bias).astype("f2").astype("f4"))
 
 
-def test_a_cpp_project_builds_against_the_installed_library(cli, tmp_path):
-    for arguments in (
-        ["--install", ROOT / "build", "--prefix", "installed"],
-        [
-            "-S",
-            EXAMPLES / "own_operators",
-            "-B",
-            "own",
-            "-GNinja",
-            f"-DCMAKE_PREFIX_PATH={tmp_path}/installed",
-        ],
-        ["--build", "own"],
-    ):
-        subprocess.run(["cmake", *arguments], check=True)
+def test_a_cpp_project_builds_against_the_installed_library(cli, cpp_project):
     run = cli(
         EXAMPLES / "own_operators/cases.textproto",
         ROOT / "cases/pypto",
-        program="own/own-operators",
+        program=cpp_project(EXAMPLES / "own_operators") / "own-operators",
     )
     assert run.totals == (19, 0, 0), run.out + run.err
 

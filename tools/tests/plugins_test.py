@@ -65,11 +65,87 @@ def test_each_fault_fails_its_own_case(cli, size, said):
     assert said in run.out
 
 
+def run_own(cli, library, cases, *flags):
+    """With the example operator add_to_rows(table!, x) -> before?."""
+    arguments = [write("a.textproto", cases), "--backend", f"plugin:{library}", *flags]
+    return cli(*arguments, program=ROOT / "build/bin/own-operators")
+
+
+def test_written_arguments_and_optional_outputs(cli):
+    cases = """case { op: "add_to_rows" shape: "5x37, 37" }
+               case { op: "add_to_rows" shape: "5x37, 37" output {} output { shape: "none" } }
+               case { op: "add_to_rows" shape: "5x37, 37" layout: "reversed"
+                      output {} output { layout: "padded" } }"""
+    run = run_own(cli, PLUGINS / "liboutputs.so", cases, "--perf", "--perf-seconds", 0.01)
+    assert run.totals == (3, 0, 0), run.out + run.err
+    assert all("samples" in case["timing"][0] for case in read_report("optest-report.pb")["cases"])
+
+
+@pytest.mark.parametrize(("rows", "output"), [(2, "before"), (3, "table"), (4, "before")])
+def test_a_failure_names_its_output(cli, rows, output):
+    cases = f'case {{ op: "add_to_rows" shape: "{rows}x7, 7" }}'
+    run = run_own(cli, PLUGINS / "liboutputs.so", cases)
+    assert run.totals == (0, 1, 0) and f"`{output}`" in run.out
+
+
+@pytest.mark.parametrize(
+    ("dtype", "values"),
+    [
+        ("int4", "-8, 7, -1, 0, 3"),
+        ("uint4", "15, 0, 8, 1, 6"),
+        ("float4_e2m1fn", "6, -0.5, 1.5, 0, -3"),
+        ("float8_e4m3fn", "448, -0.001953125, 1.125"),
+        ("float8_e4m3fnuz", "240, -1.125, 0"),
+        ("float8_e5m2", "57344, -1.25, 0"),
+        ("float8_e5m2fnuz", "57344, -1.25, 0"),
+        ("float8_e8m0fnu", "1, 0.25, 1024"),
+    ],
+)
+def test_narrow_types(cli, dtype, values):
+    fields = f"""op: "cast" shape: ["3x7", "4x8"] data: "values({values})"
+        layout: ["dense", "padded", "reversed"]"""
+    cases = f"""case {{ {fields} dtype: "{dtype}" attr: "to=float32" }}
+        case {{ {fields} attr: "to={dtype}" output {{ layout: ["dense", "padded"] offset: [0, 1] }} }}"""
+    run = run_plugin(cli, PLUGINS / "libnarrow.so", cases)
+    assert run.totals == (30, 0, 0), run.out + run.err
+
+
+def test_four_bit_elements_share_a_byte(cli):
+    def run(fault, shape):
+        fields = f'op: "cast" shape: "{shape}" data: "values(1, 2, 3)"'
+        cases = f"""case {{ {fields} attr: "to=int4" }}
+                    case {{ {fields} dtype: "int4" attr: "to=float32" }}"""
+        return run_plugin(cli, PLUGINS / "libnarrow.so", cases, "--device", fault)
+
+    halves_swapped, one_past_the_end = 1, 2
+    assert run(halves_swapped, 8).totals == (0, 2, 0)
+    assert run(one_past_the_end, 8).out.count("the kernel wrote") == 2
+    # The int4 output's last byte is half empty, and a kernel may store all of it.
+    assert run(one_past_the_end, 7).totals == (1, 1, 0)
+
+
+def test_hifloat8_has_a_code_of_our_own(cli):
+    cases = 'case { op: "cast" shape: "3" attr: "to=hifloat8" }'
+    assert "hifloat8, of 8 bits" in run_plugin(cli, PLUGINS / "libnarrow.so", cases).out
+
+
+def test_a_version_1_plugin_skips_what_it_cannot_be_handed(cli, version_1_plugin):
+    cases = """case { op: "add_to_rows" shape: "5x7, 7" }
+        case { op: "add_rms_norm" shape: "2x8, 2x8, 8" }
+        case { op: "cast" shape: "3" attr: "to=float8_e4m3fn" }
+        case { op: "sum" shape: "5x33" attr: "axis=0" }"""
+    run = run_own(cli, version_1_plugin, cases)
+    assert run.totals == (1, 0, 3), run.out + run.err
+    for what in ("the written argument `table`", "the further output `sum`", "float8_e4m3fn"):
+        assert f"a plugin of version 1 can't be handed {what}" in run.out
+
+
 @pytest.mark.parametrize(
     ("source", "said"),
     [
         ("int other;", "has no symbol optest_plugin"),
         ("const unsigned optest_plugin[8] = {99};", "is for version 99"),
+        ("const unsigned optest_plugin[8] = {0};", "is for version 0"),
         (None, "a plugin is a shared library"),
     ],
 )

@@ -63,7 +63,7 @@ def test_a_killed_run_neither_destroys_an_earlier_report_nor_passes_for_it(cli):
 
 def test_resume_never_mixes_two_runs(cli):
     stop_at_third_case(signal.SIGKILL)
-    for flags in (["--seed", 1], ["--filter", "*/4"], ["--perf"], ["--shard", "0/2"]):
+    for flags in (["--seed", 1], ["--filter", "*/4"], ["--perf"], ["--shard", "0/2"], ["--timeout", 9], ["--device", 1]):
         run = cli(*RUN, "--resume", *flags)
         assert run.code == 2 and "is from another run" in run.err
     assert len(report_json("r.pb")["cases"]) == 2
@@ -73,12 +73,12 @@ def test_resume_never_mixes_two_runs(cli):
     assert run.totals == (4, 0, 0) and "every case runs again" in run.err
 
 
-def test_resume_with_nothing_begun_or_nothing_left(cli):
+def test_resume_starts_afresh_with_nothing_begun_or_nothing_left(cli):
     write("k.py", KERNELS)
     write("a.textproto", 'case { op: "abs" shape: "1" }')
     assert cli(*RUN, "--resume").totals == (1, 0, 0)
     Path("log").unlink()
-    assert cli(*RUN, "--resume").totals == (1, 0, 0) and not sizes_run()
+    assert cli(*RUN, "--resume").totals == (1, 0, 0) and sizes_run() == {"1"}
 
 
 def test_the_report_has_what_a_command_concluded_after_the_journal(cli):

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "optest/base/integers.h"
+#include "optest/base/text.h"
 #include "optest/runner/admission.h"
 #include "optest/suite/inputs.h"
 
@@ -74,6 +75,17 @@ bool Fitter::is_taken(const Case& test) {
     return is_supported(test, signature, generation_.contract) && is_offered(test, signature);
   } catch (const Refusal&) {
     return false;
+  }
+}
+
+std::optional<Fitter::Rejection> Fitter::rejection_of(const Case& test) const {
+  try {
+    return Rejection{is_supported(test, checked_signature(test), generation_.contract)
+                         ? "the kernel lacks a parameter that they need"
+                         : "the contract rules them out"};
+  } catch (const Refusal& refusal) {
+    if (op_.probes) return std::nullopt;
+    return Rejection{"its reference rejects them", ", as with " + first_line(refusal.what())};
   }
 }
 

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <map>
+#include <optional>
+#include <string>
 #include <utility>
 
 #include "optest/check/generate/generate.h"
@@ -18,6 +20,14 @@ class Fitter {
   bool is_taken(const Case& test);
   // Moves the case inside the contract, and leaves out optional inputs that the kernel lacks.
   bool fit(Case& test);
+
+  struct Rejection {
+    std::string reason;
+    std::string example;  // what the operator said, if it was the operator
+  };
+  // For a case that did not fit. Nothing if the operator refuses a probe that it listed itself,
+  // as families list some that only a few of their operators take.
+  std::optional<Rejection> rejection_of(const Case& test) const;
 
  private:
   bool is_offered(const Case& test, const Signature& signature);

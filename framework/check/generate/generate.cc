@@ -4,11 +4,14 @@
 #include <set>
 #include <utility>
 
+#include "optest/base/quoting.h"
 #include "optest/base/text.h"
 #include "optest/check/edits.h"
 #include "optest/check/generate/crossing.h"
 #include "optest/check/generate/fitter.h"
+#include "optest/report/gate/case_groups.h"
 #include "optest/suite/inputs.h"
+#include "report.pb.h"
 
 namespace optest {
 namespace {
@@ -88,16 +91,46 @@ class Generator {
     }
     for (const Probe& probe : probes.list()) {
       Case test = case_of(probe, probes, generation_.attributes);
-      if (!fitter_.fit(test)) continue;
+      if (!fitter_.fit(test)) {
+        count_dropped(test);
+        continue;
+      }
       keep(test);
       if (probe.vary_placement) vary_placement(test);
     }
+    tag_samples();
     // After all the plain ones, which make the clearer examples of a failure.
     for (const Probe& probe : probes.list()) cross(probe, probes);
     return std::move(cases_);
   }
 
  private:
+  void count_dropped(const Case& test) {
+    std::vector<pb::Dropped>* const all = generation_.dropped;
+    const auto rejection = all != nullptr ? fitter_.rejection_of(test) : std::nullopt;
+    if (!rejection) return;
+    auto entry = std::ranges::find_if(*all, [&](const pb::Dropped& dropped) {
+      return dropped.op() == op_.name && dropped.dtype() == name_of(dtype_) &&
+             dropped.reason().starts_with(rejection->reason);
+    });
+    if (entry == all->end()) {
+      entry = all->emplace(all->end());
+      entry->set_op(op_.name);
+      entry->set_dtype(std::string(name_of(dtype_)));
+      entry->set_reason(printable(rejection->reason + rejection->example));
+    }
+    entry->set_cases(entry->cases() + 1);
+  }
+
+  void tag_samples() {
+    if (cases_.empty()) return;
+    cases_.front().tags = {kSampleTag};
+    // Large enough that its modelled cycles are more than start-up.
+    const auto large = std::ranges::find_if(
+        cases_, [](const Case& test) { return elements_of(test) >= kLongLength; });
+    if (large != cases_.end()) large->tags = {kSampleTag};
+  }
+
   void keep(Case test) {
     while (!test.inputs.empty() && !test.inputs.back().spec) test.inputs.pop_back();
     // One call is run once, whatever its labels.

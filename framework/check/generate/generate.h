@@ -10,6 +10,10 @@
 
 namespace optest {
 
+namespace pb {
+class Dropped;
+}
+
 // Of the cases that mix several factors. They are most of all, and come after the plain ones.
 inline constexpr const char* kCrossedTag = "crossed";
 
@@ -24,6 +28,8 @@ struct Generation {
   bool negative_strides = true;
   // Whether the kernel takes such a call. Otherwise it takes all.
   std::function<bool(const Signature&, bool in_place)> offers;
+  // If set, it gains the probes that gave no case, counted by the reason.
+  std::vector<pb::Dropped>* dropped = nullptr;
 };
 
 // The plainest case comes first. Names depend on the seed only where `deep` is set.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <ostream>
 #include <string>
 
 #include "optest/report/gate/gate.h"
@@ -16,8 +17,9 @@ struct Rendering {
 
 std::string render_html(const Rendering& rendering);
 std::string render_markdown(const Rendering& rendering);
-std::string render_json(const Rendering& rendering);
 std::string render_csv(const Rendering& rendering);
 std::string render_junit(const Rendering& rendering);
+// A few cases at a time, as converting a whole report takes some 70 times its size in memory.
+void write_json(const Rendering& rendering, std::ostream& out);
 
 }  // namespace optest

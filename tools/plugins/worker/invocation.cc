@@ -47,10 +47,13 @@ Invocation::Invocation(const OptestPlugin& plugin, Json message, std::byte* aren
       message_(std::move(message)),
       unpacked_(message_, arena, device),
       other_threads_seconds_(seconds_of_other_threads()) {
-  if (message_.contains("keep") && message_.at("in_place") == true) {
-    const Json& output = message_.at("output");
-    overwritten_ = arena + output.at("begin").get<int64_t>();
-    pristine_.assign(overwritten_, arena + output.at("end").get<int64_t>());
+  if (!message_.contains("keep")) return;
+  const Json& outputs = message_.at("outputs");
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (outputs[i].contains("writes") || (i == 0 && message_.at("in_place") == true)) {
+      const std::span<std::byte> storage = unpacked_.storage_of(outputs[i]);
+      snapshots_.push_back({storage.data(), {storage.begin(), storage.end()}});
+    }
   }
 }
 
@@ -70,6 +73,7 @@ Json Invocation::run() {
   call.workspace = &bytes[kGuard];
 
   const int result = plugin_.run(&call);
+  unpacked_.write_back();
 
   device_clock_ = call.device_seconds >= 0;
   Json reply = {{"status", "ok"},
@@ -94,7 +98,7 @@ Json Invocation::again(int calls, int core) {
   OptestCall& call = unpacked_.call;
   std::vector<double> times(calls);
   for (double& seconds : times) {
-    std::ranges::copy(pristine_, overwritten_);
+    for (const auto& [place, bytes] : snapshots_) std::ranges::copy(bytes, place);
     call.device_seconds = -1;
     const auto start = std::chrono::steady_clock::now();
     const int result = plugin_.run(&call);

@@ -25,9 +25,13 @@ class Invocation {
   std::shared_ptr<Storage> workspace_;
   bool device_clock_ = false;
   double other_threads_seconds_;
-  // A call in place overwrites its input, so each repeat starts from a copy.
-  std::byte* overwritten_ = nullptr;
-  std::vector<std::byte> pristine_;
+  // A call in place, or with a written argument, overwrites an input. Each timed repeat puts the
+  // input back first.
+  struct Snapshot {
+    std::byte* place;
+    std::vector<std::byte> bytes;
+  };
+  std::vector<Snapshot> snapshots_;
 };
 
 }  // namespace optest

@@ -23,10 +23,10 @@ const OptestPlugin& load_plugin(const std::string& library) {
     throw Error("{}: has no symbol optest_plugin; include optest/backend/plugin.h and define it",
                 library);
   }
-  if (plugin->version != OPTEST_PLUGIN_VERSION) {
+  if (plugin->version < 1 || plugin->version > OPTEST_PLUGIN_VERSION) {
     throw Error(
-        "{}: is for version {} of the plugin interface, and this release has {}; rebuild it with "
-        "this plugin.h",
+        "{}: is for version {} of the plugin interface, and this release takes 1 to {}; rebuild "
+        "it with this plugin.h",
         library, plugin->version, OPTEST_PLUGIN_VERSION);
   }
   if (plugin->run == nullptr) throw Error("{}: its optest_plugin has no run function", library);
@@ -72,6 +72,10 @@ void serve(Channel& channel) {
       continue;
     }
     last.reset();
+    if (const std::optional<std::string> why = why_not_expressible(message, plugin.version)) {
+      Channel::send({{"status", "unsupported"}, {"message", *why}});
+      continue;
+    }
     if (const size_t size = message.at("arena_bytes"); size != mapped) {
       if (arena != nullptr) munmap(arena, mapped);
       arena = mmap(nullptr, mapped = size, PROT_READ | PROT_WRITE, MAP_SHARED, kWorkerArena, 0);
@@ -98,7 +102,7 @@ int main() {
   try {
     optest::serve(channel);
   } catch (const optest::Error& error) {
-    optest::Channel::send({{"status", "invalid"}, {"message", error.what()}});
+    optest::Channel::send({{"status", "invalid"}, {"message", error.what()}, {"restart", true}});
     return 2;
   }
   return 0;

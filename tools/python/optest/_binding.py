@@ -15,6 +15,13 @@ POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
 VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
 
 
+def misfit(problem: str) -> Reply:
+    """The function may have the operator's name by chance; the program decides."""
+    reply = Reply("invalid", problem)
+    reply.message["misfit"] = True
+    return reply
+
+
 class Kernel:
     """A function, and how one operator's inputs and attributes reach its parameters."""
 
@@ -46,9 +53,7 @@ class Kernel:
             if name in self.named:
                 keywords[name] = attribute_value(attribute["value"])
             elif attribute["standing"] == "required":
-                raise Reply(
-                    "invalid", f"{self.name} needs a parameter {name}, which has no default"
-                )
+                raise misfit(f"{self.name} needs a parameter {name}, which has no default")
             elif attribute["standing"] == "changed":
                 raise Reply("unsupported", f"the kernel has no parameter {name}")
         for spec in message["inputs"]:
@@ -90,6 +95,6 @@ class Kernel:
             )
             problem = f"{self.name}{self.signature} can't take this call: {error}"
             variadic = bool(message["inputs"]) and message["inputs"][0]["name"] == "x0"
-            status = "unsupported" if variadic else "invalid"
-            raise Reply(status, f"{problem}; the operator has {offered}") from None
+            problem += f"; the operator has {offered}"
+            raise (Reply("unsupported", problem) if variadic else misfit(problem)) from None
         return positional + tensors, keywords

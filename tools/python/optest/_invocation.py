@@ -46,12 +46,10 @@ class Invocation:
                 "unsupported", str(error) or "the kernel raised NotImplementedError"
             ) from None
         except BaseException as error:
-            status = (
-                "raised"
-                if isinstance(error, Exception) and not isinstance(error, MemoryError)
-                else "failed"
-            )
-            raise Reply(status, explain(error)) from None
+            reply = Reply("raised" if may_be_a_refusal(error) else "failed", explain(error))
+            # The process may be left short of memory, or with a library half set up.
+            reply.message.update(restart=isinstance(error, MemoryError))
+            raise reply from None
 
     def again(self, calls: int, core: int) -> list[float]:
         # A kernel's own threads may be waiting on that core, so only one without any is moved.
@@ -64,6 +62,14 @@ class Invocation:
                 restore()
             times.append(self.run()[1])
         return times
+
+
+def may_be_a_refusal(error: BaseException) -> bool:
+    """False for what no argument can cause, such as a misspelt name."""
+    if isinstance(error, AttributeError):
+        return not str(error).startswith("module ")
+    slips = (NameError, ImportError, SyntaxError, RecursionError, MemoryError)
+    return isinstance(error, Exception) and not isinstance(error, slips)
 
 
 def seconds_of_other_threads() -> float:

@@ -6,7 +6,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from ._binding import Kernel
+from ._free_memory import poison_free_memory
 from ._invocation import Invocation
+from ._operators import Operator
 from ._outputs import fresh_outputs, store_results
 from ._protocol import Message, Reply
 from ._tensors import Host, TorchDevice
@@ -25,6 +27,9 @@ class Kernels:
         function = self.namespace.get(message["op"])
         if not callable(function):
             raise Reply("unsupported", f"{self.origin} defines no {message['op']}")
+        if isinstance(function, Operator):
+            problem = f"{message['op']} is the operator's reference, and no kernel to test"
+            raise Reply("invalid", f"{self.origin}: {problem}")
         key = message["op"], len(message["inputs"])
         if key not in self.kernels:
             self.kernels[key] = Kernel(function, message)
@@ -40,12 +45,14 @@ class Kernels:
             return {}
         device.begin(message)
         invocation = Invocation(kernel, device, message)
+        fills_out = "out" in kernel.named
+        if not fills_out:
+            poison_free_memory(message, device)
         result, seconds = invocation.run()
         if "keep" in message:
             self.kept = invocation
             return {"off_host": not device.is_host()}
         device.end()
-        fills_out = "out" in kernel.named
         reply: Message = {"seconds": seconds, "wrote_output": fills_out}
         if not fills_out and not message["illegal"]:
             reply["omitted"] = store_results(result, message, device.store)

@@ -16,7 +16,7 @@ class Reply(Exception):
 
     def __init__(self, status: str, message: str) -> None:
         super().__init__(message)
-        self.message = {"status": status, "message": message}
+        self.message: Message = {"status": status, "message": message}
 
 
 def explain(error: BaseException) -> str:

@@ -7,12 +7,12 @@ namespace optest {
 
 // Internal: walks every combination of the choices that some code makes. The code is run again
 // for each, and may meet other choices depending on its earlier ones.
-class Chooser {
+class Combinations {
  public:
-  // Which of `count` alternatives to take this time.
-  int choose(int count) {
-    if (count <= 1) return 0;
-    if (next_ == digits_.size()) digits_.push_back({0, count});
+  // Which of that many alternatives to take this time.
+  int choose(int alternatives) {
+    if (alternatives <= 1) return 0;
+    if (next_ == digits_.size()) digits_.push_back({0, alternatives});
     return digits_[next_++].value;
   }
 
@@ -25,7 +25,7 @@ class Chooser {
   }
 
   // How many combinations there are, if all runs meet the choices that this one met.
-  double combinations() const {
+  double count() const {
     double product = 1;
     for (const Digit& digit : digits_) product *= digit.count;
     return product;
