@@ -3,15 +3,16 @@
 #include "optest/backend/files_backend.h"
 #include "optest/backend/npu_backend.h"
 #include "optest/backend/python.h"
+#include "optest/backend/python_host.h"
 #include "optest/backend/worker_backend.h"
 
 namespace optest {
 namespace {
 
-enum class Kind : uint8_t { kNpu, kPython, kTorch, kPlugin, kFiles };
-constexpr Names<Kind, 5> kKindNames{"backend", {"npu", "python", "torch", "plugin", "files"}};
-constexpr Names<Kind, 5> kExamples{
-    "", {"", "python:kernels.py", "torch:cpu", "plugin:libkernels.so", "files:DIR"}};
+enum class Kind : uint8_t { kNpu, kPython, kTorch, kPlugin, kFiles, kKernel };
+constexpr Names<Kind, 6> kKindNames{"backend", {"npu", "python", "torch", "plugin", "files", "kernel"}};
+constexpr Names<Kind, 6> kExamples{
+    "", {"", "python:kernels.py", "torch:cpu", "plugin:libkernels.so", "files:DIR", "kernel:kernel.py"}};
 
 // Beside this program; or, for a program that only links the library, where it was built or
 // installed.
@@ -45,6 +46,7 @@ std::unique_ptr<Backend> make_backend(const std::string& spec, const BackendOpti
     throw Error("the backend {} needs an argument, as in {}", spec, kExamples[kind]);
   }
   if (kind == Kind::kFiles) return std::make_unique<FilesBackend>(argument);
+  if (kind == Kind::kKernel) return make_kernel_backend(argument, options);
   if (kind == Kind::kTorch) {
     return std::make_unique<WorkerBackend>(spec, start_python("torch", argument, options));
   }

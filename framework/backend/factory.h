@@ -8,11 +8,15 @@
 
 namespace optest {
 
+class PythonHost;  // Internal
+
 struct BackendOptions {
   std::optional<std::string> python;  // else $OPTEST_PYTHON, else python3
   std::optional<int> device;
   double timeout_seconds = 300;  // of one call of a foreign kernel
   bool tracing = false;
+  std::string device_name;                 // such as "cuda", for a `kernel:` backend
+  std::shared_ptr<const PythonHost> host;  // Internal: that such a backend's workers come from
 };
 
 // From the text of --backend, such as "npu:950". Throws Error if it can't be started.

@@ -34,11 +34,15 @@ Json package_sources() {
 
 }  // namespace
 
-std::unique_ptr<Session> start_python(const std::string& task, const std::string& argument,
-                                      const BackendOptions& options) {
+std::string python_interpreter(const BackendOptions& options) {
   const char* from_environment = std::getenv("OPTEST_PYTHON");
   const bool set = from_environment != nullptr && *from_environment != '\0';
-  const std::string interpreter = options.python.value_or(set ? from_environment : "python3");
+  return options.python.value_or(set ? from_environment : "python3");
+}
+
+std::unique_ptr<Session> start_python(const std::string& task, const std::string& argument,
+                                      const BackendOptions& options) {
+  const std::string interpreter = python_interpreter(options);
   const Json greeting = {{"task", task},
                          {"argument", argument},
                          {"device", options.device.value_or(-1)},

@@ -1,7 +1,11 @@
 #include "optest/backend/worker_backend.h"
 
+#include <algorithm>
+
 #include "optest/backend/near_misses.h"
 #include "optest/op/registry.h"
+#include "optest/op/made_call.h"
+#include "optest/op/operator.h"
 
 namespace optest {
 namespace {
@@ -25,7 +29,16 @@ Json describe_request(Session& session, const Request& request) {
   message["in_place"] = request.in_place;
   message["illegal"] = request.illegal;
   message["poison"] = static_cast<int>(request.poison);
+  if (request.call.made) message["call"] = request.call.made->description;
   return message;
+}
+
+void read_notes(const WorkerReply& reply, std::vector<std::string>& notes) {
+  for (const Json& note : reply.body.value("notes", Json::array())) {
+    if (note.is_string() && std::ranges::count(notes, note.get<std::string>()) == 0) {
+      notes.push_back(note);
+    }
+  }
 }
 
 KernelRun::Status failure_named(const std::string& status) {
@@ -121,6 +134,7 @@ KernelRun WorkerBackend::run(const Request& request) {
   KernelRun outcome{.message = reply.text(), .checks = {"isolation", "inputs_unchanged"}};
   outcome.wrote_output_itself = reply.says("wrote_output");
   read_output_indices(reply, call.signature, outcome);
+  if (call.made) read_notes(reply, call.made->notes);
   if (reply.says("had_workspace")) outcome.checks.emplace_back("poisoned_workspace");
   if (reply.status != "ok") {
     outcome.status = failure_named(reply.status);

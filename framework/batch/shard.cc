@@ -103,7 +103,7 @@ int64_t estimated_cost(const Case& test, int64_t max_elements) {
   constexpr double kMost = 0x1p42;
   // The reference and the model both multiply matrices at the speed of a BLAS.
   constexpr double kProductsForAByte = 128;
-  if (!test.skip_reason.empty() || test.op == nullptr) return kOverhead;
+  if (!test.skip_reason.empty() || test.op == nullptr || test.recipe) return kOverhead;
   try {
     const Signature signature = checked_signature(test);
     const auto too_large = [&](const std::optional<TensorSpec>& spec) {

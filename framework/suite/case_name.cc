@@ -3,6 +3,7 @@
 
 #include "optest/base/quoting.h"
 #include "optest/base/text.h"
+#include "optest/suite/call_recipe.h"
 #include "optest/suite/case.h"
 
 namespace optest {
@@ -72,6 +73,10 @@ void add_tiling(const npu::Tiling& tiling, std::vector<std::string>& parts) {
 }  // namespace
 
 void name_case(Case& test) {
+  if (test.recipe) {
+    test.name = printable(test.op->name + "/" + test.recipe->text());
+    return;
+  }
   std::vector<std::string> parts = {test.op->name};
   AttributeTexts attributes = test.attributes;
   if (test.inputs.empty()) {

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import inspect
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -65,7 +66,7 @@ class Problem:
         raise NotImplementedError
 
     def load_kernel(self, path: Path, name: str | None) -> tuple[Any, ModuleType | None]:
-        module = load_module(str(path))
+        module = load_once(path)
         return find(module, name or self.kernel_name, "--kernel"), module
 
     def kernel(
@@ -84,6 +85,14 @@ class Problem:
 
     def output_names(self) -> Sequence[str]:
         return ()
+
+
+def load_once(path: Path) -> ModuleType:
+    """One file often holds both the reference and the kernel, and may register a custom op."""
+    for name in (path.stem, f"{path.stem}_under_test"):
+        if getattr(sys.modules.get(name), "__file__", None) == str(path.resolve()):
+            return sys.modules[name]
+    return load_module(str(path))
 
 
 def find(module: ModuleType, name: str, flag: str) -> Any:

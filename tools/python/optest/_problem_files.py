@@ -12,9 +12,9 @@ from typing import Any
 import torch
 
 from . import _problems
-from ._problem import Problem, Size, Sizes, Value, built, find
+from ._examples import ExampleProblem
+from ._problem import Problem, Size, Sizes, Value, built, find, load_once
 from ._protocol import Reply
-from ._worker import load_module
 
 CPU = torch.device("cpu")
 
@@ -89,12 +89,17 @@ def split_name(text: str) -> tuple[Path, str | None]:
 def problem_of(name: str, reference: Any, inputs: Any) -> Problem:
     if not callable(reference):
         raise Reply("invalid", f"the reference is {type(reference).__name__}, and no function")
+    if isinstance(inputs, (tuple, list, torch.Tensor)):
+        return ExampleProblem(name, reference, inputs)
+    if not callable(inputs):
+        wanted = "a function inputs(dtype, SIZE=USUAL, ...), or a tuple of example arguments"
+        raise Reply("invalid", f"`inputs` is {type(inputs).__name__}; it must be {wanted}")
     return PlainProblem(name, reference, inputs)
 
 
 def load_problem(reference: str, inputs: str | None, workloads: str | None) -> Problem:
     path, name = split_name(reference)
-    module = load_module(str(path)) if path.suffix == ".py" else None
+    module = load_once(path) if path.suffix == ".py" else None
     formatted = _problems.load(path, name, Path(workloads) if workloads else None, module)
     if formatted is not None:
         if inputs is not None:
@@ -111,5 +116,5 @@ def load_problem(reference: str, inputs: str | None, workloads: str | None) -> P
 
 def find_inputs(module: ModuleType, module_path: Path, inputs: str | None) -> Any:
     path, name = split_name(inputs) if inputs else (module_path, None)
-    holder = module if path.samefile(module_path) else load_module(str(path))
+    holder = module if path.samefile(module_path) else load_once(path)
     return find(holder, name or "inputs", "--inputs")

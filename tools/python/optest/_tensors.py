@@ -84,10 +84,11 @@ class Host:
 
     def __init__(self) -> None:
         self.arena: Array = np.empty(0, np.uint8)
+        self.descriptor = ARENA
 
     def begin(self, message: Message) -> None:
         if message["arena_bytes"] != self.arena.size:
-            self.arena = np.frombuffer(mmap.mmap(ARENA, message["arena_bytes"]), np.uint8)
+            self.arena = np.frombuffer(mmap.mmap(self.descriptor, message["arena_bytes"]), np.uint8)
 
     def array(self, spec: Message, dtype: np.dtype[Any]) -> Array:
         storage = self.arena[spec["begin"] : spec["end"]]

@@ -49,6 +49,11 @@ def start(greeting: Message) -> tuple[Callable[[Message], Message], Message]:
     if task == "operators":
         references = _references.References(load_module(argument))
         return references.answer, {"operators": references.describe()}
+    if task == "host":
+        from ._checking.workers import start_host
+
+        start_host(argument)
+        return lambda message: {}, {}
     if task == "torch":
         from . import _torch_kernels
 
@@ -75,7 +80,8 @@ def serve(channel: BinaryIO, greeting: Message) -> None:
     except Reply as reply:
         return send(reply.message)
     except BaseException as error:
-        message = f"can't load {greeting['argument']}: {explain(error)}"
+        what = "PyTorch" if greeting["task"] == "host" else greeting["argument"]
+        message = f"can't load {what}: {explain(error)}"
         if isinstance(error, ImportError):
             message += f"\ninstall it for {sys.executable}, or choose another with --python"
         return send({"status": "invalid", "message": message})
