@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import atexit
-import shutil
+import contextlib
+import hashlib
+import os
 import tempfile
 from pathlib import Path
 from types import ModuleType
@@ -41,16 +42,27 @@ def load_solution(path: Path, name: str | None) -> tuple[Any, ModuleType]:
     return find(module, name or function or "run", "--kernel"), module
 
 
+def _holds(folder: Path, sources: dict[Path, bytes]) -> bool:
+    files = {folder / name: text for name, text in sources.items()}
+    return all(file.is_file() and file.read_bytes() == text for file, text in files.items())
+
+
 def _folder_with(sources: dict[Path, bytes], own: Path) -> Path:
-    """The solution's own folder if the files are there, so that a traceback points to them."""
-    if all(
-        (own / name).is_file() and (own / name).read_bytes() == text
-        for name, text in sources.items()
-    ):
+    """The solution's own folder if the files are there, or else a temporary one.
+
+    That one outlasts the run, as tracebacks point into it. It is named after its contents, so
+    that every worker and every later run finds the same.
+    """
+    if _holds(own, sources):
         return own
+    digest = hashlib.sha256(repr((os.getuid(), sources)).encode()).hexdigest()[:16]
+    kept = Path(tempfile.gettempdir(), f"optest-solution-{digest}")
+    if kept.exists() and kept.lstat().st_uid == os.getuid() and _holds(kept, sources):
+        return kept
     folder = Path(tempfile.mkdtemp(prefix="optest-solution-"))
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
     for name, text in sources.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(text)
+    with contextlib.suppress(OSError):  # The name is taken.
+        return folder.rename(kept)
     return folder
