@@ -42,7 +42,8 @@ class Arena {
   int descriptor_;
   int64_t file_bytes_ = 0;
   bool shrink_when_empty_ = false;
-  // From the start of the file. An earlier, shorter one lasts for as long as a storage points into it.
+  // From the start of the file. An earlier, shorter one lasts for as long as a storage points into
+  // it.
   std::shared_ptr<Storage> mapping_;
   std::shared_ptr<std::map<int64_t, Block>> blocks_;  // those in use, by their offsets
 };

@@ -10,9 +10,11 @@ namespace optest {
 namespace {
 
 enum class Kind : uint8_t { kNpu, kPython, kTorch, kPlugin, kFiles, kKernel };
-constexpr Names<Kind, 6> kKindNames{"backend", {"npu", "python", "torch", "plugin", "files", "kernel"}};
-constexpr Names<Kind, 6> kExamples{
-    "", {"", "python:kernels.py", "torch:cpu", "plugin:libkernels.so", "files:DIR", "kernel:kernel.py"}};
+constexpr Names<Kind, 6> kKindNames{"backend",
+                                    {"npu", "python", "torch", "plugin", "files", "kernel"}};
+constexpr Names<Kind, 6> kExamples{"",
+                                   {"", "python:kernels.py", "torch:cpu", "plugin:libkernels.so",
+                                    "files:DIR", "kernel:kernel.py"}};
 
 // Beside this program; or, for a program that only links the library, where it was built or
 // installed.

@@ -25,9 +25,10 @@ extern "C" {
 /* DLPack's type code for bool, which its older headers lack. */
 #define OPTEST_DL_BOOL 6
 
-/* Since version 2: the codes of the narrow floats, which are those of DLPack 1.1. int4 and uint4 are
- * kDLInt and kDLUInt of 4 bits. Two 4-bit elements share a byte, and strides still count elements:
- * the element at distance n from the first is in byte n >> 1, in the low half if n is even. */
+/* Since version 2: the codes of the narrow floats, which are those of DLPack 1.1. int4 and uint4
+ * are kDLInt and kDLUInt of 4 bits. Two 4-bit elements share a byte, and strides still count
+ * elements: the element at distance n from the first is in byte n >> 1, in the low half if n is
+ * even. */
 #define OPTEST_DL_FLOAT8_E4M3FN 10
 #define OPTEST_DL_FLOAT8_E4M3FNUZ 11
 #define OPTEST_DL_FLOAT8_E5M2 12

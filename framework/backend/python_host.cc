@@ -40,16 +40,11 @@ int inheritable(int descriptor) {
   return copy;
 }
 
-std::string file_of(const std::string& kernel) {
-  std::error_code ignored;
-  return std::filesystem::exists(kernel, ignored) ? kernel : kernel.substr(0, kernel.rfind(':'));
-}
-
 // Keeps the host alive, from which a restart gets the next worker.
 class HostedBackend : public WorkerBackend {
  public:
   HostedBackend(const std::string& kernel, std::shared_ptr<const PythonHost> host)
-      : WorkerBackend("kernel:" + kernel, host->start_kernel(kernel), file_of(kernel)),
+      : WorkerBackend("kernel:" + kernel, host->start_kernel(kernel), file_named_in(kernel)),
         host_(std::move(host)) {}
 
  private:
@@ -76,6 +71,14 @@ PythonHost::PythonHost(BackendOptions options, ProblemFiles problem, std::option
 
 PythonHost::~PythonHost() { close(socket_); }
 
+std::unique_ptr<Session> PythonHost::start_reference() const {
+  return start_worker("reference", "");
+}
+
+std::unique_ptr<Session> PythonHost::start_kernel(const std::string& kernel) const {
+  return start_worker("kernel", kernel);
+}
+
 std::unique_ptr<Session> PythonHost::start_worker(const char* task,
                                                   const std::string& kernel) const {
   const auto or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
@@ -95,6 +98,11 @@ std::unique_ptr<Session> PythonHost::start_worker(const char* task,
       std::vector<std::string>{python_interpreter(options_), "-I", "-S", "-c", kStandIn,
                                std::to_string(socket_)},
       greeting, timeout);
+}
+
+std::string file_named_in(const std::string& text) {
+  std::error_code ignored;
+  return std::filesystem::exists(text, ignored) ? text : text.substr(0, text.rfind(':'));
 }
 
 std::unique_ptr<Backend> make_kernel_backend(const std::string& kernel,

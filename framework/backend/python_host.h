@@ -29,11 +29,9 @@ class PythonHost {
   ~PythonHost();
 
   // These throw Error if the worker can't load the user's code.
-  std::unique_ptr<Session> start_reference() const { return start_worker("reference", ""); }
+  std::unique_ptr<Session> start_reference() const;
   // `kernel` is FILE.py[:NAME], or "reference".
-  std::unique_ptr<Session> start_kernel(const std::string& kernel) const {
-    return start_worker("kernel", kernel);
-  }
+  std::unique_ptr<Session> start_kernel(const std::string& kernel) const;
 
  private:
   std::unique_ptr<Session> start_worker(const char* task, const std::string& kernel) const;
@@ -43,6 +41,9 @@ class PythonHost {
   int socket_ = -1;
   std::unique_ptr<Session> process_;
 };
+
+// Of FILE[:NAME].
+std::string file_named_in(const std::string& text);
 
 // The backend `kernel:FILE.py[:NAME]`. It starts a host of its own if the options have none.
 std::unique_ptr<Backend> make_kernel_backend(const std::string& kernel,

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "optest/backend/near_misses.h"
-#include "optest/op/registry.h"
 #include "optest/op/made_call.h"
 #include "optest/op/operator.h"
+#include "optest/op/registry.h"
 
 namespace optest {
 namespace {

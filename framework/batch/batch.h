@@ -39,8 +39,8 @@ struct Batch {
   GateLimits limits;
   pb::Severity fail_on = pb::SEVERITY_UNSPECIFIED;  // the least that fails the run
   ReplayCommand replay;
-  SkipRule skip_rule;        // may be unset
-  BatchConclusion conclude;  // if set, results are not listed as they finish
+  SkipRule skip_rule;           // may be unset
+  BatchConclusion conclude;     // if set, results are not listed as they finish
   std::string worker_settings;  // flags that a resumed run must share
   uint32_t min_cases = 0;
   std::vector<pb::Dropped> dropped;

@@ -11,7 +11,7 @@ ReportTarget claim_report(const std::optional<std::string>& named,
                           const std::optional<ShardPlace>& shard) {
   constexpr const char* kUsualReport = "optest-report.pb";
   if (named || shard) {
-    const std::string path = named ? *named : path_for_shard(kUsualReport, *shard);
+    const std::string path = named ? *named : path_for_shard(kUsualReport, *shard).string();
     return {path, true, lock_report(path)};
   }
   if (access(".", W_OK) != 0) return {};

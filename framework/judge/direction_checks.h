@@ -11,6 +11,7 @@ namespace optest {
 
 inline constexpr double kBiasThreshold = 0.25;
 inline constexpr size_t kLeastDistinctForBias = 1000;
+inline constexpr size_t kLeastDistinctForDiff4 = 100;
 
 // For an output whose plain mean is already past the threshold.
 Check check_bias(const Reference& reference, const Tensor& golden, const Tensor& output,

@@ -20,12 +20,13 @@ enum class Rank : uint8_t { kAlways, kFirst, kSecond, kThird };
 // Either side of the usual tiles, past 2^13, and then what real models have.
 const Dims kFirstSizes = {1,   2,   3,   7,   17,   33,   48,   64,   65,
                           127, 129, 257, 768, 1025, 1408, 4096, 4099, 8195};
-const Dims kSecondSizes = {4,   5,   12,  15,  16,   24,   31,   32,   40,   63,   80,   96,
-                           100, 128, 160, 192, 255,  256,  384,  512,  513,  1000, 1024, 1536,
-                           2048, 2049, 3072, 5120, 7168, 8192, 11008, 14336};
+const Dims kSecondSizes = {4,    5,    12,   15,   16,   24,   31,   32,   40,    63,   80,
+                           96,   100,  128,  160,  192,  255,  256,  384,  512,   513,  1000,
+                           1024, 1536, 2048, 2049, 3072, 5120, 7168, 8192, 11008, 14336};
 // Past 2^17, 2^16, 2^15 and so on: the longest that the budget allows is tried.
 const Dims kLongSizes = {131075, 65539, 32771, 16387, 4099, 2051, 521};
-const Dims kRaggedSizes = {3, 5, 7, 11, 13, 19, 23, 29, 37, 43, 53, 67, 71, 83, 97, 131, 149, 197, 263, 293};
+const Dims kRaggedSizes = {3,  5,  7,  11, 13, 19,  23,  29,  37,  43,
+                           53, 67, 71, 83, 97, 131, 149, 197, 263, 293};
 
 // For two draws at once, such as a query and a key whose scores are all far below zero.
 constexpr std::array<std::array<const char*, 2>, 8> kPairs = {{{"large", "large"},
@@ -38,9 +39,10 @@ constexpr std::array<std::array<const char*, 2>, 8> kPairs = {{{"large", "large"
                                                                {"positive", "negative"}}};
 // The patterns that expose most when one draw has them and the others are as usual.
 const std::set<std::string> kTellingAlone = {
-    "signed", "large", "huge", "tiny", "negative", "far_above", "far_below", "zeros", "zero_rows",
-    "integers", "outliers", "row_scales", "block_scales", "halves", "thresholds", "low", "high",
-    "ends", "some_low", "low_rows", "low_start", "high_start", "same", "edges"};
+    "signed",       "large",    "huge",       "tiny",       "negative", "far_above",
+    "far_below",    "zeros",    "zero_rows",  "integers",   "outliers", "row_scales",
+    "block_scales", "halves",   "thresholds", "low",        "high",     "ends",
+    "some_low",     "low_rows", "low_start",  "high_start", "same",     "edges"};
 
 // Random choices that depend on a text alone, so that adding a case moves no other.
 class Dice {
@@ -129,7 +131,8 @@ class Chooser {
       int64_t value = usual == 1 ? 2 : (usual + usual / 8 + 1) | 1;
       while (!taken.insert(search_.snapped(name, value)).second && value < 2 * usual + 16) ++value;
       const Point next = with_size(ragged_, name, search_.snapped(name, value));
-      if (search_.fit(next, {name}, budget_.large)) ragged_ = *search_.fit(next, {name}, budget_.large);
+      if (search_.fit(next, {name}, budget_.large))
+        ragged_ = *search_.fit(next, {name}, budget_.large);
       const int64_t longer = usual < 8 ? value : std::max(value, 129 + 2 * value);
       wide = with_size(wide, name, search_.snapped(name, longer));
     }
@@ -137,7 +140,8 @@ class Chooser {
     bodies_ = {ragged_, body(wide, {})};
     for (const std::string& name : free_) {
       const int64_t usual = size_at(usual_, name);
-      const int64_t value = search_.snapped(name, usual < 8 ? 19 : std::max<int64_t>(293, usual + 37));
+      const int64_t value =
+          search_.snapped(name, usual < 8 ? 19 : std::max<int64_t>(293, usual + 37));
       const Point point = body(with_size(ragged_, name, value), {name});
       bodies_.insert(bodies_.end(), usual < 8 ? 1 : 2, point);
     }
@@ -247,7 +251,7 @@ class Chooser {
 
   void add_layouts() {
     add(Rank::kAlways, {dtype_, ragged_});
-    for (size_t i = 0; i < kArgumentLayoutNames.names.size(); ++i) {
+    for (size_t i = 0; i < kArgumentLayoutNames.spellings.size(); ++i) {
       add_layout(ragged_, static_cast<ArgumentLayout>(i));
     }
     for (const std::string& name : free_) {
@@ -264,7 +268,8 @@ class Chooser {
       for (const int64_t tried : {value, search_.snapped(name, value)}) {
         const Point point = with_size(others, name, tried);
         if (tried < value) continue;
-        if (const auto found = search_.fit(point, {name}, budget)) return CallRecipe{dtype_, *found};
+        if (const auto found = search_.fit(point, {name}, budget))
+          return CallRecipe{dtype_, *found};
       }
       if (budget >= most) return fitted(with_size(others, name, value), {name}, most);
     }
@@ -291,16 +296,18 @@ class Chooser {
     add_size(Rank::kSecond, 33, "positive");
     for (const char* pattern : {"", "positive", "last_peak", "last_rows"}) {
       const bool first = *pattern != 'l';
-      add(first ? Rank::kFirst : Rank::kSecond, name + "/long/" + pattern, [=, this](Dice&) -> Recipe {
-        const Point others = search_.least(usual_, budget_.large);
-        for (const int64_t value : kLongSizes) {
-          const Point point = with_size(others, name, search_.snapped(name, value));
-          if (const auto found = search_.fit(point, {name}, budget_.large / (*pattern ? 3 : 1))) {
-            return with_data(CallRecipe{dtype_, *found}, pattern);
-          }
-        }
-        return std::nullopt;
-      });
+      add(first ? Rank::kFirst : Rank::kSecond, name + "/long/" + pattern,
+          [=, this](Dice&) -> Recipe {
+            const Point others = search_.least(usual_, budget_.large);
+            for (const int64_t value : kLongSizes) {
+              const Point point = with_size(others, name, search_.snapped(name, value));
+              if (const auto found =
+                      search_.fit(point, {name}, budget_.large / (*pattern ? 3 : 1))) {
+                return with_data(CallRecipe{dtype_, *found}, pattern);
+              }
+            }
+            return std::nullopt;
+          });
     }
   }
 
@@ -308,12 +315,14 @@ class Chooser {
   std::vector<CallSurvey::Draw> all_draws() const {
     std::vector<Point> points = {usual_};
     for (const SizeSpec& option : options_) {
-      for (const std::string& value : option.allowed) points.emplace_back(usual_)[option.name] = value;
+      for (const std::string& value : option.allowed)
+        points.emplace_back(usual_)[option.name] = value;
     }
     std::vector<CallSurvey::Draw> draws;
     for (const Point& point : points) {
       for (const CallSurvey::Draw& draw : search_.survey(point, budget_.large).draws) {
-        if (std::ranges::count(draws, draw.name, &CallSurvey::Draw::name) == 0) draws.push_back(draw);
+        if (std::ranges::count(draws, draw.name, &CallSurvey::Draw::name) == 0)
+          draws.push_back(draw);
       }
     }
     return draws;
@@ -342,12 +351,15 @@ class Chooser {
         }
         const bool telling = kTellingAlone.contains(pattern);
         const bool early = telling && (i == 0 || draws[i].kind != DrawKind::kNormal);
-        add_pattern(early ? Rank::kFirst : telling || i == 0 ? Rank::kSecond : Rank::kThird,
+        add_pattern(early               ? Rank::kFirst
+                    : telling || i == 0 ? Rank::kSecond
+                                        : Rank::kThird,
                     {{draws[i].name, pattern}}, 2);
       }
       for (size_t j = 0; j < i && i < 6; ++j) {
         for (const auto& [first, second] : kPairs) {
-          if (!is_pattern_for(draws[j].kind, first) || !is_pattern_for(draws[i].kind, second)) continue;
+          if (!is_pattern_for(draws[j].kind, first) || !is_pattern_for(draws[i].kind, second))
+            continue;
           add_pattern(i == 1 ? Rank::kFirst : Rank::kSecond,
                       {{draws[j].name, first}, {draws[i].name, second}});
         }
@@ -362,7 +374,7 @@ class Chooser {
       if (dice.chance(25)) continue;
       const bool is_small = size_at(usual_, name) < 8 && dice.chance(60);
       const int64_t value = is_small ? static_cast<int64_t>(1 + dice.below(6))
-                                     : dice.among(dice.chance(50) ? kRaggedSizes
+                                     : dice.among(dice.chance(50)   ? kRaggedSizes
                                                   : dice.chance(50) ? kFirstSizes
                                                                     : kSecondSizes);
       const Point next = with_size(point, name, search_.snapped(name, value));
@@ -377,7 +389,8 @@ class Chooser {
     // Many kernels refuse most layouts, so most crossed cases have none.
     const bool laid_out = dice.chance(30);
     for (const CallSurvey::Argument& argument : found.arguments) {
-      const auto layout = static_cast<ArgumentLayout>(dice.below(kArgumentLayoutNames.names.size()));
+      const auto layout =
+          static_cast<ArgumentLayout>(dice.below(kArgumentLayoutNames.spellings.size()));
       if (laid_out && takes(argument, layout)) {
         recipe->layouts[argument.name] = kArgumentLayoutNames[layout];
       }
@@ -411,9 +424,11 @@ class Chooser {
       Dice dice(candidate->key);
       Recipe recipe = candidate->make(dice);
       if (!recipe || !known.insert(recipe->text()).second) continue;
-      const double work = kWorkOfACase + survey(recipe->sizes).work / (candidate->shares_trace ? 8 : 1);
+      const double work =
+          kWorkOfACase + survey(recipe->sizes).work / (candidate->shares_trace ? 8 : 1);
       // The cases that always run take no more than half from the others.
-      spent = candidate->rank == Rank::kAlways ? std::min(spent + work, budget_.total / 2) : spent + work;
+      spent = candidate->rank == Rank::kAlways ? std::min(spent + work, budget_.total / 2)
+                                               : spent + work;
       candidate->recipe = std::move(recipe);
     }
     ChosenRecipes chosen{.dropped = dropped_};

@@ -18,7 +18,7 @@ struct RecipeChoice {
 };
 
 struct ChosenRecipes {
-  std::vector<CallRecipe> recipes;  // the plainest first
+  std::vector<CallRecipe> recipes;          // the plainest first
   std::map<std::string, uint32_t> dropped;  // calls that were left out, by the reason
 };
 

@@ -103,8 +103,15 @@ std::vector<std::string> ProblemSuite::coverage_lines(const pb::Report& report) 
     if (covered.with_unjudged == 0) continue;
     lines.push_back(fmt::format(
         "NOTE in {} of {} {} cases some elements were not judged, as after an overflow in the "
-        "reference", covered.with_unjudged, covered.cases, name_of(dtype)));
+        "reference",
+        covered.with_unjudged, covered.cases, name_of(dtype)));
   }
+  return lines;
+}
+
+std::vector<std::string> ProblemSuite::remarks(const pb::Report& report) const {
+  std::vector<std::string> lines = coverage_lines(report);
+  std::ranges::move(note_lines(report), std::back_inserter(lines));
   return lines;
 }
 

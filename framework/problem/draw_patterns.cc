@@ -34,7 +34,9 @@ struct Element {
   int64_t row() const { return index / columns; }
   int64_t step() const { return index / long_stride % long_extent; }
   // In [0, 1), and the same for the same `group`.
-  double chance(int64_t group) const { return static_cast<double>(mixed(key, group) >> 11) * 0x1p-53; }
+  double chance(int64_t group) const {
+    return static_cast<double>(mixed(key, group) >> 11) * 0x1p-53;
+  }
   int pick(int64_t group, int count) const { return static_cast<int>(chance(group) * count); }
   bool is_chosen_column(int64_t group) const {
     return column() == static_cast<int64_t>(mixed(key, group) % columns);
@@ -90,9 +92,7 @@ const std::vector<DrawPattern> kPatterns = {
     {"integers", kForNormal, "holds a few whole numbers, and so many ties",
      [](E e) { return std::clamp(std::round(e.x), -2.0, 2.0) + 0.0; }},
     {"halves", kForNormal, "holds midpoints between integers, up to 127",
-     [](E e) {
-       return e.with_sign(e.column() % 32 == 0 ? 127 : e.pick(e.index, 127) + 0.5);
-     }},
+     [](E e) { return e.with_sign(e.column() % 32 == 0 ? 127 : e.pick(e.index, 127) + 0.5); }},
     {"binades", kForNormal, "has its greatest values just either side of a power of two",
      [](E e) {
        const double top = 1 + (e.pick(e.block(), 3) - 1) * 0x1p-6;
@@ -143,7 +143,8 @@ const std::vector<DrawPattern> kPatterns = {
     {"skewed", kForRange, "crowds at the low end of its range",
      [](E e) { return std::ldexp(e.x, -e.pick(e.index, 16)); }},
     {"same", kForRange, "is one value throughout", [](E e) { return e.chance(0); }},
-    {"repeats", kForRange, "repeats a few values", [](E e) { return e.chance(e.pick(~e.index, 3)); }},
+    {"repeats", kForRange, "repeats a few values",
+     [](E e) { return e.chance(e.pick(~e.index, 3)); }},
     {"sorted", kForRange | kForPermutation, "is in ascending order",
      [](E e) { return Element::fraction(e.index, e.rows * e.columns); }},
     {"reversed", kForInteger | kForPermutation, "is in descending order",
@@ -201,7 +202,8 @@ std::vector<int64_t> integers_at(const std::vector<double>& fractions, const Dra
     if (at_edges && std::abs(value / 2) < int64_t{1} << 61) {
       const uint64_t random = mixed(key, integers.size());
       const int64_t multiple = int64_t{16} << random % 4;
-      value = (value + multiple / 2) / multiple * multiple + static_cast<int64_t>(random / 4 % 3) - 1;
+      value =
+          (value + multiple / 2) / multiple * multiple + static_cast<int64_t>(random / 4 % 3) - 1;
     }
     integers.push_back(std::clamp(value, draw.low, draw.high));
   }
@@ -247,7 +249,8 @@ Tensor draw_values(const DrawRequest& draw, std::string_view pattern, uint64_t s
                    uint64_t stream) {
   const DrawPattern* chosen = is_pattern_for(draw.kind, pattern) ? find_pattern(pattern) : nullptr;
   const bool real = draw.kind != DrawKind::kInteger && draw.kind != DrawKind::kPermutation;
-  const bool normal = draw.kind == DrawKind::kNormal || (chosen != nullptr && leaves_range(pattern));
+  const bool normal =
+      draw.kind == DrawKind::kNormal || (chosen != nullptr && leaves_range(pattern));
   Tensor values = Tensor::empty(real && !draw.wide ? DType::kFloat32 : DType::kFloat64, draw.shape);
   fill(values, normal ? Pattern::normal(0, 1) : Pattern::uniform(0.0, 1.0), seed, stream);
   const uint64_t key = mixed(seed, stream);

@@ -45,7 +45,8 @@ WorkBudget budget_of(const SizeSearch& search, bool deep) {
   const double usual = search.survey(search.usual(), most_work()).work;
   // A reference of many operations has a cost that no size takes away.
   const double fixed = search.survey(search.least(search.usual(), usual), most_work()).work;
-  WorkBudget budget{.typical = std::max({kTypicalWork, 3 * fixed, std::min(usual, kLargeWork / 4)})};
+  WorkBudget budget{.typical =
+                        std::max({kTypicalWork, 3 * fixed, std::min(usual, kLargeWork / 4)})};
   budget.large = std::max({kLargeWork, 8 * budget.typical, 2 * usual}) * (deep ? kDeepFactor : 1);
   budget.total = std::clamp(350 * budget.typical, kLeastTotalWork, kMostTotalWork);
   budget.total *= deep ? kDeepFactor : 1;

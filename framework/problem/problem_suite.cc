@@ -79,7 +79,13 @@ void ProblemSuite::add_cases(DType dtype, const ProblemRequest& request, const T
   }
   ChosenRecipes chosen = choose_recipes(*worker_, dtype, ground, request.choice);
   for (CallRecipe& recipe : chosen.recipes) suite.cases.push_back(case_of(op_, std::move(recipe)));
-  dropped_[dtype] = std::move(chosen.dropped);
+  for (const auto& [reason, count] : chosen.dropped) {
+    pb::Dropped& dropped = dropped_.emplace_back();
+    dropped.set_op(printable(op_.name));
+    dropped.set_dtype(std::string(name_of(dtype)));
+    dropped.set_cases(count);
+    dropped.set_reason(reason);
+  }
 }
 
 Suite ProblemSuite::generate(const ProblemRequest& request, Backend& backend,
@@ -102,7 +108,8 @@ Suite ProblemSuite::generate(const ProblemRequest& request, Backend& backend,
     } catch (const TypeRejected& rejection) {
       if (!request.dtypes.empty()) throw;
       rejections.emplace_back(rejection.what());
-      notes_.push_back(fmt::format("{} is left out: {}", name_of(dtype), first_line(rejections.back())));
+      notes_.push_back(
+          fmt::format("{} is left out: {}", name_of(dtype), first_line(rejections.back())));
     }
   }
   if (suite.cases.empty()) {

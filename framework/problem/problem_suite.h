@@ -29,17 +29,18 @@ class ProblemSuite {
   // From a case's name, whether or not `generate` would choose it. Throws Error.
   Case named(const std::string& name);
 
-  // For each type: the sizes, data and layouts of the cases that were judged.
-  std::vector<std::string> coverage_lines(const pb::Report& report) const;
-  // Of the problem, of the choice of cases, and those that the results hold.
-  std::vector<std::string> note_lines(const pb::Report& report) const;
-  // Calls that were left out: their number, by type and reason.
-  const std::map<DType, std::map<std::string, uint32_t>>& dropped() const { return dropped_; }
+  // The lines that say what a run covered, and its notes.
+  std::vector<std::string> remarks(const pb::Report& report) const;
+  const std::vector<pb::Dropped>& dropped() const { return dropped_; }
 
   ReferenceWorker& worker() { return *worker_; }
   const Operator& op() const { return op_; }
 
  private:
+  // For each type: the sizes, data and layouts of the cases that were judged.
+  std::vector<std::string> coverage_lines(const pb::Report& report) const;
+  // Of the problem, of the choice of cases, and those that the results hold.
+  std::vector<std::string> note_lines(const pb::Report& report) const;
   DTypes types_for(const ProblemRequest& request) const;
   void hold_sizes(DType dtype, const ProblemRequest& request);
   void add_cases(DType dtype, const ProblemRequest& request, const TryCase& try_case, Suite& suite);
@@ -47,7 +48,7 @@ class ProblemSuite {
   std::shared_ptr<ReferenceWorker> worker_;
   Operator op_;
   std::vector<std::string> notes_;
-  std::map<DType, std::map<std::string, uint32_t>> dropped_;
+  std::vector<pb::Dropped> dropped_;
 };
 
 // Of a case that ProblemSuite made.

@@ -107,7 +107,8 @@ void RecipeExperiments::simplify(CallRecipe& subject) {
   take(CallRecipe{subject.dtype, subject.sizes});
   take(without_dead(subject));
   for (const Field field : {&CallRecipe::layouts, &CallRecipe::data}) {
-    for (const auto& [name, value] : NamedTexts(subject.*field)) take(without(field, name)(subject));
+    for (const auto& [name, value] : NamedTexts(subject.*field))
+      take(without(field, name)(subject));
   }
   CallRecipe at_usual = subject;
   at_usual.sizes = usual;
@@ -167,7 +168,8 @@ std::optional<RecipeCause> RecipeExperiments::cause_in_size(const CallRecipe& su
   if (above && trials.failing.size() > 2) condition = fmt::format("from {}={} up", name, bad);
   if (below && trials.failing.size() > 2) condition = fmt::format("up to {}={}", name, bad);
   const std::string passing = above || below ? std::to_string(good) : values_text(trials.passing);
-  const int64_t mended = trials.passing.contains(parse_int(size.usual)) ? parse_int(size.usual) : good;
+  const int64_t mended =
+      trials.passing.contains(parse_int(size.usual)) ? parse_int(size.usual) : good;
   return RecipeCause{found(Symptom::kSize, condition, fmt::format("at {}={}", name, passing)),
                      with_value(name, std::to_string(mended))};
 }
@@ -183,11 +185,12 @@ std::vector<RecipeCause> RecipeExperiments::find_causes(CallRecipe& subject) {
                   without(&CallRecipe::layouts, name)},
                  causes);
   }
-  add_if_cured(subject,
-               {found(Symptom::kDeadData, "when NaN fills the elements that the reference never uses",
-                      "with ordinary values there"),
-                without_dead},
-               causes);
+  add_if_cured(
+      subject,
+      {found(Symptom::kDeadData, "when NaN fills the elements that the reference never uses",
+             "with ordinary values there"),
+       without_dead},
+      causes);
   for (const auto& [name, pattern] : subject.data) {
     add_if_cured(subject,
                  {found(Symptom::kData, fmt::format("when {} {}", name, pattern_phrase(pattern)),
@@ -226,7 +229,8 @@ CallRecipe RecipeExperiments::shrunk(CallRecipe subject, const std::vector<Recip
   for (const std::string& name : names) {
     // 1, 2, 3, 4, 5, 8, 9, 16, 17 and so on: the edges of tiles, from the smallest up.
     const int64_t own = size_at(subject.sizes, name);
-    for (int64_t value = 1; value < own; value = value % 2 == 0 || value < 4 ? value + 1 : 2 * value - 2) {
+    for (int64_t value = 1; value < own;
+         value = value % 2 == 0 || value < 4 ? value + 1 : 2 * value - 2) {
       if (!keeps_causes(resized(subject, name, value))) continue;
       subject = resized(subject, name, value);
       break;

@@ -118,7 +118,8 @@ class RecipeTriage {
   static bool are_alike(const RecipeGroup& a, const RecipeGroup& b) {
     if (!is_of_kind(b, a.bug.example()) || a.causes.empty() != b.causes.empty()) return false;
     // Each argument's data is a cause of its own, but seldom a bug of its own.
-    return a.causes.empty() || a.causes.front().finding.summary == b.causes.front().finding.summary ||
+    return a.causes.empty() ||
+           a.causes.front().finding.summary == b.causes.front().finding.summary ||
            (a.causes.front().finding.symptom == Symptom::kData &&
             b.causes.front().finding.symptom == Symptom::kData);
   }
@@ -164,7 +165,8 @@ class RecipeTriage {
     constexpr size_t kMost = 4;
     const CallRecipe own = recipe_of(result);
     std::vector<CallRecipe> earlier;
-    for (const Result* other = &result; other != results_.data();) earlier.push_back(recipe_of(*--other));
+    for (const Result* other = &result; other != results_.data();)
+      earlier.push_back(recipe_of(*--other));
     const auto twin = std::ranges::find(earlier, own.sizes, &CallRecipe::sizes);
     if (twin != earlier.end()) std::rotate(earlier.begin(), twin, twin + 1);
     if (earlier.size() > kMost) earlier.erase(earlier.begin() + kMost - 1, earlier.end() - 1);
@@ -258,11 +260,12 @@ class RecipeTriage {
 
   void save(RecipeGroup& group, const RunOptions& options, const Path& folder) {
     const Case test = case_for(group.subject);
-    const Path path = folder / fmt::format("{}-{}-{:06x}", test.op->name, name_of(group.subject.dtype),
-                                           stable_hash(fmt::format("{}/{}", test.name, options.seed)) >> 40);
+    const Path path =
+        folder / fmt::format("{}-{}-{:06x}", test.op->name, name_of(group.subject.dtype),
+                             stable_hash(fmt::format("{}/{}", test.name, options.seed)) >> 40);
     try {
       save_tensors(test, options, path);
-      group.bug.saved = path;
+      group.bug.tensors = path;
     } catch (const Error& error) {
       group.bug.unsaved = error.what();
     } catch (const Unsupported& reason) {

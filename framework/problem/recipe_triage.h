@@ -12,7 +12,8 @@
 namespace optest {
 
 // The shell command that runs these cases in turn, each `repeats` times if that is not 0.
-using ReplayOfCases = std::function<std::string(const std::vector<std::string>& names, int repeats)>;
+using ReplayOfCases =
+    std::function<std::string(const std::vector<std::string>& names, int repeats)>;
 
 // The diagnoses of `results` are completed, and each bug's example gets the replay of its smallest
 // case, whose tensors are saved. The most severe bug comes first.

@@ -197,7 +197,8 @@ std::shared_ptr<const TracedCall> ReferenceWorker::trace(const CallRecipe& recip
     throw Unsupported("the reference rejects the call\n{}", rejection_text(reply));
   }
   if (reply.status != "ok") throw Error("{}", rejection_text(reply));
-  for (const Json& name : reply.body.at("dead")) with_dead_elements_.insert(name.get<std::string>());
+  for (const Json& name : reply.body.at("dead"))
+    with_dead_elements_.insert(name.get<std::string>());
   return fetch_call(*session_, reply.body);
 }
 
@@ -216,7 +217,8 @@ MadeCase ReferenceWorker::make(const Case& test, uint64_t seed, const Contract& 
   CallRecipe values = recipe;
   values.layouts.clear();
   const std::string limits = traced_contract_json(contract, recipe.dtype, outline_.name);
-  std::string key = fmt::format("{} {} {} {}", values.text(), repeats_of(recipe).dump(), seed, limits);
+  std::string key =
+      fmt::format("{} {} {} {}", values.text(), repeats_of(recipe).dump(), seed, limits);
   if (key != last_key_) {
     last_key_.clear();
     last_.reset();

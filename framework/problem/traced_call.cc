@@ -25,7 +25,8 @@ Operator operator_of(const Operator& problem, DType dtype,
         {.name = output.name,
          .infer = [traced](const Signature&) { return traced->spec(); },
          // It keeps `call` alive for the others.
-         .reference = [call, traced](const Call&, const Contract&) { return traced_reference(*traced); },
+         .reference = [call, traced](const Call&,
+                                     const Contract&) { return traced_reference(*traced); },
          .rule = [traced](const Signature&) { return traced_rule(*traced); },
          .optional = output.optional,
          .writes = output.writes});
@@ -51,10 +52,10 @@ Placement placement_in(const CallRecipe& recipe, const TracedCall::Input& input,
 MadeCase made_case(const Case& test, const std::shared_ptr<const TracedCall>& call,
                    std::string description) {
   const CallRecipe& recipe = *test.recipe;
-  const auto made = std::make_shared<MadeCall>(
-      MadeCall{.op = operator_of(*test.op, recipe.dtype, call),
-               .description = std::move(description),
-               .notes = call->notes});
+  const auto made =
+      std::make_shared<MadeCall>(MadeCall{.op = operator_of(*test.op, recipe.dtype, call),
+                                          .description = std::move(description),
+                                          .notes = call->notes});
   made->add_checks = [call, name = test.op->name](size_t index, const Tensor& output,
                                                   const Contract& contract, Verdict& verdict) {
     const TracedOutput& traced = call->outputs[index].traced;

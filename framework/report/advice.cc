@@ -1,5 +1,7 @@
 #include "optest/report/advice.h"
 
+#include <fmt/core.h>
+
 #include <map>
 #include <set>
 

@@ -64,9 +64,10 @@ void require_fresh(const Path& report) {
   const auto begun = std::filesystem::last_write_time(pending_path(report), no_mark);
   const auto written = std::filesystem::last_write_time(report, no_report);
   if (no_mark || no_report || begun < written) return;
-  throw Error("{}: is from an earlier run, as the last one towards it wrote none; remove {} to use "
-              "it all the same",
-              report.string(), pending_path(report).string());
+  throw Error(
+      "{}: is from an earlier run, as the last one towards it wrote none; remove {} to use "
+      "it all the same",
+      report.string(), pending_path(report).string());
 }
 
 }  // namespace optest

@@ -82,7 +82,9 @@ std::string failure_text(const pb::CaseResult& result, bool with_advice) {
                                    : fmt::format("FAIL {:<44}  {}", result.name(), label);
   text += indented(result.message());
   for (const pb::Finding& finding : result.diagnosis()) {
- text += indented(with_advice ? finding_text(finding) : cause_text(finding.summary(), finding.evidence()));}
+    text += indented(with_advice ? finding_text(finding)
+                                 : cause_text(finding.summary(), finding.evidence()));
+  }
   if (!result.diagnosis_note().empty()) text += indented("note: " + result.diagnosis_note());
   for (const std::string& note : result.notes()) text += indented("note: " + note);
   if (!result.replay().empty()) text += indented("replay: " + result.replay());

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "optest/op/made_call.h"
 #include "optest/runner/staged_call.h"
 #include "optest/suite/guarded.h"
 #include "optest/suite/inputs.h"
@@ -100,6 +101,9 @@ void CaseJudge::judge_output(JudgedOutput& output) const {
   if (!output.verdict.passed() && is_right_answer_too(output.index())) {
     options.golden = {};
     output.verdict = judge(output.call, output.tensor, contract_, options);
+  }
+  if (call_.made && options.method == Method::kDynamic) {
+    call_.made->add_checks(output.index(), output.tensor, contract_, output.verdict);
   }
   output.golden = options.golden;
 }

@@ -10,6 +10,7 @@
 #include "optest/runner/illegal_calls.h"
 #include "optest/runner/staged_call.h"
 #include "optest/runner/stream_checks.h"
+#include "optest/suite/call_recipe.h"
 #include "optest/suite/guarded.h"
 
 namespace optest {
@@ -169,6 +170,7 @@ class LegalRun {
     if (outcome.modelled && options_.trace != nullptr) {
       options_.trace->add(test_.name, *outcome.modelled);
     }
+    if (call_.made) result_.notes = call_.made->notes;
     result_.checks = outcome.checks;
     if (!outcome.wrote_output_itself) return;
     if (!test_.input_under(0) || call_.signature.output_count() > 1) {
@@ -188,7 +190,7 @@ class LegalRun {
 // Throws Unsupported for a skip, and Error for an invalid case.
 void run_steps(const Case& test, Backend& backend, const RunOptions& options,
                const OnJudged& on_judged, Result& result) {
-  Call call;
+  Call call{.made = result.made};
   try {
     prepare_call(test, options, call, allocator_of(backend));
   } catch (const Refusal& refusal) {
@@ -199,7 +201,7 @@ void run_steps(const Case& test, Backend& backend, const RunOptions& options,
     }
     return;
   }
-  result.dtype = name_of(call.signature.data_type());
+  if (!test.recipe) result.dtype = name_of(call.signature.data_type());
   if (test.expected_refusal == Cause::kTile && backend.is_foreign()) {
     throw Unsupported("only the NPU model can say whether a tile fits");
   }
@@ -208,6 +210,16 @@ void run_steps(const Case& test, Backend& backend, const RunOptions& options,
   } catch (const Refusal& refusal) {
     settle_refusal(test, refusal, result);
   }
+}
+
+// The same for a case whose call comes from running a user's `inputs` and reference.
+void run_recipe(const Case& test, Backend& backend, const RunOptions& options,
+                const OnJudged& on_judged, Result& result) {
+  result.dtype = name_of(test.recipe->dtype);
+  const MadeCase made = test.op->maker->make(
+      test, options.seed, options.contract.for_call(test.op->name, test.recipe->dtype));
+  result.made = made.made;
+  run_steps(made.test, backend, options, on_judged, result);
 }
 
 // Whatever `steps` throws ends up in the result.
@@ -234,8 +246,9 @@ Result result_of(const Case& test, const std::function<void(Result&)>& steps) {
 
 Result evaluate_case(const Case& test, Backend& backend, const RunOptions& options,
                      const OnJudged& on_judged) {
-  return result_of(test,
-                   [&](Result& result) { run_steps(test, backend, options, on_judged, result); });
+  return result_of(test, [&](Result& result) {
+    (test.recipe ? run_recipe : run_steps)(test, backend, options, on_judged, result);
+  });
 }
 
 Result evaluate_stored_outputs(const Case& test, const Call& call,

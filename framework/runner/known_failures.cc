@@ -1,5 +1,7 @@
 #include "optest/runner/known_failures.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "optest/base/quoting.h"

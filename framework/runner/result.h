@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -59,6 +60,7 @@ struct Result {
   bool weak_to_copy = false;
   std::vector<OutputResult> outputs;  // only if the operator has several
   std::optional<Signature> signature;
+  std::shared_ptr<const MadeCall> made;  // owns the operator of `signature`, for a recipe
   std::optional<ModelledRun> modelled;
   std::optional<double> device_seconds;
 

@@ -12,7 +12,8 @@ namespace {
 std::string escaped(std::string_view word) {
   std::string text;
   for (const char c : word) {
-    const bool plain = is_name_character(c) || std::string_view(".-+#").find(c) != std::string::npos;
+    const bool plain =
+        is_name_character(c) || std::string_view(".-+#").find(c) != std::string::npos;
     text += plain ? std::string(1, c) : fmt::format("%{:02X}", static_cast<unsigned char>(c));
   }
   return text;
@@ -22,7 +23,8 @@ std::string unescaped(std::string_view text) {
   std::string word;
   for (size_t i = 0; i < text.size(); ++i) {
     const bool coded = text[i] == '%';
-    word += coded ? static_cast<char>(parse_uint(fmt::format("0x{}", text.substr(i + 1, 2)))) : text[i];
+    word +=
+        coded ? static_cast<char>(parse_uint(fmt::format("0x{}", text.substr(i + 1, 2)))) : text[i];
     i += coded ? 2 : 0;
   }
   return word;
@@ -58,12 +60,10 @@ std::string CallRecipe::text() const {
   std::vector<std::string> settings;
   settings.reserve(sizes.size());
   for (const auto& [name, value] : sizes) settings.push_back(escaped(name) + "=" + escaped(value));
-  std::vector<std::string> parts = {std::string(name_of(dtype)),
-                                    join(settings, ","),
-                                    grouped("data:", data),
-                                    grouped("layout:", layouts),
-                                    dead ? "dead:nan" : "",
-                                    salt == 0 ? "" : fmt::format("salt:{}", salt)};
+  std::vector<std::string> parts = {
+      std::string(name_of(dtype)), join(settings, ","),
+      grouped("data:", data),      grouped("layout:", layouts),
+      dead ? "dead:nan" : "",      salt == 0 ? "" : fmt::format("salt:{}", salt)};
   std::erase(parts, "");
   return join(parts, "/");
 }

@@ -9,7 +9,8 @@
 #include "optest/op/made_call.h"
 #include "optest/suite/case.h"
 
-// Internal: a case of `check --reference` holds no tensors, but says how to run the user's `inputs`.
+// Internal: a case of `check --reference` holds no tensors, but says how to run the user's
+// `inputs`.
 
 namespace optest {
 

@@ -208,9 +208,8 @@ void probe_pad(Probes& probes) {
   // Padding every short axis of these would multiply their size many times.
   for_rare_shapes(probes, [&](const Dims& shape) -> Probe& {
     const Dims none(shape.size(), 0);
-    return pad(shape,
-               {{"before", list_text(with_extent(none, 1, 1))},
-                {"after", list_text(with_extent(none, -1, 2))}});
+    return pad(shape, {{"before", list_text(with_extent(none, 1, 1))},
+                       {"after", list_text(with_extent(none, -1, 2))}});
   });
   for (const auto& [before, after] : {std::pair("0,0", "0,0"),
                                       {"0,0", "0,19"},

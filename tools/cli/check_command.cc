@@ -1,15 +1,10 @@
 #include <algorithm>
 
-#include "check_commands.h"
-#include "execute.h"
-#include "optest/base/interrupt.h"
+#include "check_plan.h"
+#include "optest/backend/python_host.h"
 #include "optest/base/quoting.h"
-#include "optest/check/coverage_lines.h"
 #include "optest/check/generate/generate.h"
-#include "optest/check/triage/bug_report.h"
 #include "optest/check/triage/case_writer.h"
-#include "optest/check/triage/circuit_breaker.h"
-#include "optest/check/triage/summary.h"
 #include "optest/check/triage/triage.h"
 #include "optest/config/contract_file.h"
 #include "optest/op/registry.h"
@@ -19,14 +14,11 @@
 namespace optest::cli {
 namespace {
 
-enum class Level : uint8_t { kQuick, kFull };
-constexpr Names<Level, 2> kLevelNames{"level", {"quick", "full"}};
-
 Generation generation_of(const CheckFlags& flags, Backend& backend) {
   RunOptions options;
   apply(flags.run.cases, options);
   const std::optional<std::string>& contract = flags.run.judging.contract;
-  Generation generation{.deep = kLevelNames.parse(flags.level) == Level::kFull,
+  Generation generation{.deep = is_deep(flags),
                         .huge = flags.huge,
                         .seed = options.seed,
                         .alignment = flags.alignment.value_or(0),
@@ -36,14 +28,7 @@ Generation generation_of(const CheckFlags& flags, Backend& backend) {
                           return backend.offers(signature, in_place);
                         }};
   for (const std::string& text : flags.attributes) add_attribute_text(generation.attributes, text);
-  for (const std::string& text : flags.tiles) {
-    for (const int64_t extent : parse_dims(text)) {
-      if (extent < 1 || extent > 1 << 22) {
-        throw Error("--tile {}: each extent is from 1 to 2^22", text);
-      }
-      generation.tiles.push_back(extent);
-    }
-  }
+  generation.tiles = tiles_of(flags);
   return generation;
 }
 
@@ -155,48 +140,42 @@ std::string replay_command(const CheckFlags& flags, const Case& test) {
   return command;
 }
 
-void conclude(const CheckFlags& flags, const Suite& suite, Backend& backend,
-              const RunOptions& options, pb::Report& report, Console& console) {
-  if (!flags.run.quiet) {
-    for (const std::string& line : pass_lines(report)) console.print(line);
+std::vector<Bug> find_bugs(const CheckFlags& flags, const FinishedCheck& run) {
+  std::vector<Bug> bugs = triage(run.suite, run.results, run.backend, run.options, run.triage);
+  for (const Bug& bug : bugs) {
+    if (bug.saved.empty()) continue;
+    RunFlags again = flags.run;
+    if (!bug.replay_flags.empty()) again.repeats.reset();
+    bug.results.front()->replay =
+        "run-op-test " + shell_quote(bug.saved.string()) + replay_flags(again) + bug.replay_flags;
   }
-  for (const std::string& line : skip_lines(report)) console.print(line);
-  std::vector<Result> results = results_of(report);
-  try {
-    const InterruptScope scope;
-    // Whoever cut the run short does not want to wait for experiments.
-    const TriageOptions triage_options{report.complete() ? flags.budget : 0, flags.failures};
-    for (const Bug& bug : triage(suite, results, backend, options, triage_options)) {
-      if (!bug.saved.empty()) {
-        RunFlags again = flags.run;
-        if (!bug.replay_flags.empty()) again.repeats.reset();
-        bug.results.front()->replay = "run-op-test " + shell_quote(bug.saved.string()) +
-                                      replay_flags(again) + bug.replay_flags;
-      }
-      record_bug(bug, results, report);
-      console.print(bug_text(bug));
-    }
-  } catch (const Interrupted&) {
-    console.error("interrupted while looking into the failures; the report has them all");
-  }
+  return bugs;
 }
 
-}  // namespace
-
-int check_command(const CheckFlags& flags) {
-  RunPlan plan;
+int check_operators(const CheckFlags& flags) {
+  if (flags.kernel && flags.ops.size() != 1) {
+    throw Error("--kernel needs --reference, or one --op to say which operator it is");
+  }
+  RunPlan plan = plan_of_check(
+      flags, {.find_bugs = [&](const FinishedCheck& run) { return find_bugs(flags, run); }});
+  plan.prepare_backends = [&](BackendOptions& options) {
+    if (!flags.kernel) return;
+    options.host = std::make_shared<PythonHost>(options, ProblemFiles(), flags.host);
+  };
   plan.cases = [&](const std::function<Backend&()>& backend) {
     Suite suite = generate(flags, backend(), plan.dropped);
     if (flags.emit) emit(suite, *flags.emit);
     return suite;
   };
   plan.replay = [&](const Case& test) { return replay_command(flags, test); };
-  CircuitBreaker breaker;
-  plan.skip_rule = [&](const Case& test, const pb::Report& so_far) {
-    return breaker.reason_to_skip(test, so_far);
-  };
-  plan.conclude = [&](auto&... arguments) { conclude(flags, arguments...); };
   return execute(flags.run, plan);
+}
+
+}  // namespace
+
+int check_command(CheckFlags flags) {
+  if (flags.kernel) flags.run.backend = "kernel:" + *flags.kernel;
+  return flags.problem.reference ? check_problem(flags) : check_operators(flags);
 }
 
 }  // namespace optest::cli

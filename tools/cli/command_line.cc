@@ -1,10 +1,10 @@
-#include <algorithm>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <cstdio>
+#include <algorithm>
 #include <cmath>
 #include <csignal>
+#include <cstdio>
 #include <cstdlib>
 #include <iostream>
 #include <span>
@@ -13,6 +13,7 @@
 #include "optest/base/parallel.h"
 #include "optest/base/quoting.h"
 #include "optest/report/version.h"
+#include "options.h"
 #include "parser.h"
 #include "usage_errors.h"
 
@@ -52,8 +53,10 @@ void add_foreign_flags(CLI::App& app, ForeignFlags& flags) {
       ->type_name("FILE.py");
   app.add_option("--python", flags.python, "The interpreter (default $OPTEST_PYTHON, or python3)")
       ->type_name("EXE");
-  app.add_option("--device", flags.device, "Which of the backend's devices")
-      ->check(CLI::Range(0, 65535));
+  app.add_option_function<std::string>(
+         "--device", [&flags](const std::string& text) { set_device(text, flags); },
+         "Which of the backend's devices; with --kernel, also cuda, npu:1 and the like")
+      ->type_name("DEVICE");
   app.add_option("--timeout", flags.timeout,
                  "Seconds for one call of a foreign kernel (default 300)")
       ->check(CLI::Range(0.001, 1e9));

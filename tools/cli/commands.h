@@ -34,6 +34,7 @@ struct ForeignFlags {
   std::optional<std::string> python;
   std::optional<int> device;
   std::optional<double> timeout;
+  std::string device_name;  // "cuda" in `--device cuda:1`
 };
 
 // Whether and how to time the cases.
@@ -51,6 +52,7 @@ struct RunFlags {
   JudgeFlags judging;
   ForeignFlags foreign;
   std::string backend = "npu";
+  bool backend_is_implied = false;  // by flags that the replay has already
   std::optional<std::string> trace;
   std::optional<int> repeats;
   bool list = false;

@@ -85,6 +85,7 @@ std::string timing_settings(const PerfFlags& flags) {
 // The flags that a resumed run must share, and in which shards may differ.
 std::string worker_settings(const BackendOptions& options) {
   std::string settings = fmt::format("--timeout {}", options.timeout_seconds);
+  if (!options.device_name.empty()) settings += " --device " + options.device_name;
   if (options.device) settings += fmt::format(" --device {}", *options.device);
   return settings;
 }
@@ -99,6 +100,7 @@ int run_and_report(const RunFlags& flags, const RunPlan& plan, Suite suite, Back
   const bool timed = wants_timer(flags.perf, backend);
   const GateLimits limits = flags.perf.limits ? GateLimits(*flags.perf.limits, {}) : GateLimits();
   std::vector<std::string> kernel_files = flags.foreign.operator_files;
+  kernel_files.insert(kernel_files.end(), plan.files.begin(), plan.files.end());
   std::unique_ptr<Backend> against;
   if (flags.perf.against) {
     against = make_backend(*flags.perf.against, backend_options);
@@ -137,9 +139,15 @@ int execute(const RunFlags& given, const RunPlan& plan) {
   const std::optional<ShardPlace> shard = shard_of(given);
   const RunFlags flags = with_own_paths(given, shard);
   // Before anything else can fail, so that an earlier report is not taken for this run's.
-  const ReportTarget report = flags.list ? ReportTarget() : claim_report(flags.judging.report, shard);
+  const ReportTarget report =
+      flags.list ? ReportTarget() : claim_report(flags.judging.report, shard);
   BackendOptions backend_options = prepare(flags.foreign);
   backend_options.tracing = flags.trace.has_value();
+  if (!flags.foreign.device_name.empty() && !flags.backend.starts_with("kernel:")) {
+    throw Error("--device {} serves --kernel. A backend takes an index, or is named torch:{}",
+                flags.foreign.device_name, flags.foreign.device_name);
+  }
+  if (plan.prepare_backends) plan.prepare_backends(backend_options);
   std::unique_ptr<Backend> backend;
   const auto started = [&]() -> Backend& {
     if (!backend) backend = make_backend(flags.backend, backend_options);

@@ -17,6 +17,9 @@ struct RunPlan {
   SkipRule skip_rule;
   BatchConclusion conclude;
   std::vector<pb::Dropped> dropped;  // `cases` may add to it
+  std::vector<std::string> files;    // that the cases come from, besides the kernel's; likewise
+  // May add to the options before any backend starts.
+  std::function<void(BackendOptions&)> prepare_backends;
 };
 
 // Returns the exit code.

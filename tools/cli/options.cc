@@ -1,5 +1,7 @@
 #include "options.h"
 
+#include <cctype>
+
 #include "optest/backend/python_operators.h"
 #include "optest/base/text.h"
 #include "optest/config/contract_file.h"
@@ -69,8 +71,20 @@ pb::Severity least_failing(const JudgeFlags& flags) {
   return flags.fail_on ? kSeverities.at(kFailing.parse(*flags.fail_on)) : pb::SEVERITY_UNSPECIFIED;
 }
 
+void set_device(const std::string& text, ForeignFlags& flags) {
+  const bool named = !text.empty() && std::isalpha(static_cast<unsigned char>(text.front())) != 0;
+  const size_t colon = text.find(':');
+  if (named) flags.device_name = text.substr(0, colon);
+  if (named && colon == std::string::npos) return;
+  const int64_t index =
+      flag_value("--device", [&] { return parse_int(named ? text.substr(colon + 1) : text); });
+  if (index < 0 || index > 65535) throw Error("--device {}: an index is from 0 to 65535", text);
+  flags.device = static_cast<int>(index);
+}
+
 BackendOptions prepare(const ForeignFlags& flags) {
-  BackendOptions options{flags.python, flags.device};
+  BackendOptions options{
+      .python = flags.python, .device = flags.device, .device_name = flags.device_name};
   options.timeout_seconds = flags.timeout.value_or(options.timeout_seconds);
   for (const std::string& file : flags.operator_files) register_python_operators(file, options);
   return options;

@@ -21,6 +21,9 @@ std::unique_ptr<Backend> apply(const JudgeFlags& flags, const Contract& usual,
 // The least severity that fails the run; unspecified if any does.
 pb::Severity least_failing(const JudgeFlags& flags);
 
+// From the text of --device: an index, a name such as "cuda", or both, as in "npu:1".
+void set_device(const std::string& text, ForeignFlags& flags);
+
 // Registers the operators that the flags bring.
 BackendOptions prepare(const ForeignFlags& flags);
 

@@ -18,7 +18,9 @@ std::string replay_flags(const ForeignFlags& flags) {
   std::string text;
   for (const std::string& file : flags.operator_files) add_flag(text, "--ops", file);
   add_flag(text, "--python", flags.python);
-  if (flags.device) add_flag(text, "--device", std::to_string(*flags.device));
+  std::string device = flags.device_name;
+  if (flags.device) device += fmt::format("{}{}", device.empty() ? "" : ":", *flags.device);
+  if (!device.empty()) add_flag(text, "--device", device);
   if (flags.timeout) add_flag(text, "--timeout", fmt::format("{}", *flags.timeout));
   return text;
 }
@@ -29,7 +31,9 @@ void add_flag(std::string& command, const char* flag, const std::optional<std::s
 
 std::string replay_flags(const RunFlags& flags) {
   std::string text;
-  if (flags.backend != "npu") add_flag(text, "--backend", flags.backend);
+  if (flags.backend != "npu" && !flags.backend_is_implied) {
+    add_flag(text, "--backend", flags.backend);
+  }
   if (flags.cases.seed != "0") add_flag(text, "--seed", flags.cases.seed);
   text += replay_flags(flags.judging) + replay_flags(flags.foreign);
   if (flags.repeats) add_flag(text, "--repeats", std::to_string(*flags.repeats));

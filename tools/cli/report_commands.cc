@@ -101,7 +101,9 @@ std::vector<Format> formats_of(const ReportFlags& flags) {
       {flags.markdown, write_whole<render_markdown>, "a report in Markdown",
        [](std::string_view bytes) { return bytes.starts_with("# Operator tests"); }},
       {flags.json, write_json, "a report in JSON",
-       [](std::string_view bytes) { return bytes.find("\"complete\":") != std::string_view::npos; }},
+       [](std::string_view bytes) {
+         return bytes.find("\"complete\":") != std::string_view::npos;
+       }},
       {flags.csv, write_whole<render_csv>, "a report's table",
        [](std::string_view bytes) { return bytes.starts_with("name,"); }},
       {flags.junit, write_whole<render_junit>, "XML", is_markup}};
@@ -206,7 +208,8 @@ int merge_command(const MergeFlags& flags) {
                [&](int64_t i) { shards[i] = {flags.shards[i], read_report(flags.shards[i])}; });
   pb::Report whole = merge_shards(std::move(shards));
   for (const std::string& shard : flags.shards) {
-    if (!std::filesystem::exists(flags.report) || !std::filesystem::equivalent(shard, flags.report)) {
+    if (!std::filesystem::exists(flags.report) ||
+        !std::filesystem::equivalent(shard, flags.report)) {
       require_fresh(shard);
     }
   }

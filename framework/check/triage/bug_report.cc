@@ -99,6 +99,7 @@ std::string bug_text(const Bug& bug) {
       indented("for example " + example.name) + indented(example.message.substr(0, end), "    ");
   text += worst_element_text(bug);
   if (!bug.smallest.empty()) text += indented("smallest failing case: " + bug.smallest);
+  if (!bug.tensors.empty()) text += indented("saved: " + bug.tensors.string());
   if (!bug.unsaved.empty()) text += indented("no case was saved: " + bug.unsaved);
   return printable(text + notes_text(bug) + indented("replay: " + example.replay));
 }

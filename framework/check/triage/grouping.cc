@@ -7,26 +7,6 @@ namespace {
 
 using Failure = Result::Failure;
 
-// What the runner or the backend saw itself, which needs no experiment.
-Findings observed_findings(const Result& result) {
-  const std::string said = first_line(result.message);
-  switch (result.failure) {
-    case Failure::kStrayWrite:
-      return {{Symptom::kStrayWrite, "it writes out of bounds", said}};
-    case Failure::kChangedInput:
-      return {{Symptom::kInputChanged, "it changes an input", said}};
-    case Failure::kNoOutput:
-    case Failure::kHung:
-    case Failure::kCrashed:
-      return {{Symptom::kCrash, "the call gives no usable output", said}};
-    case Failure::kNone:
-    case Failure::kWrongOutput:
-    case Failure::kNotRefused:
-      break;
-  }
-  return {};
-}
-
 std::optional<Symptom> first_cause(const Result& result) {
   return result.findings.empty() ? std::nullopt : std::optional(result.findings.front().symptom);
 }
@@ -200,6 +180,25 @@ class Grouper {
 };
 
 }  // namespace
+
+Findings observed_findings(const Result& result) {
+  const std::string said = first_line(result.message);
+  switch (result.failure) {
+    case Failure::kStrayWrite:
+      return {{Symptom::kStrayWrite, "it writes out of bounds", said}};
+    case Failure::kChangedInput:
+      return {{Symptom::kInputChanged, "it changes an input", said}};
+    case Failure::kNoOutput:
+    case Failure::kHung:
+    case Failure::kCrashed:
+      return {{Symptom::kCrash, "the call gives no usable output", said}};
+    case Failure::kNone:
+    case Failure::kWrongOutput:
+    case Failure::kNotRefused:
+      break;
+  }
+  return {};
+}
 
 std::vector<Group> group_by_cause(Rerunner& rerunner, const std::vector<FailedCase>& failures,
                                   const std::vector<const Case*>& ran) {

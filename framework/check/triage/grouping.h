@@ -27,6 +27,9 @@ struct Group {
   std::set<std::string> broken_types;  // in which even the plainest case fails so
 };
 
+// What the runner or the backend saw itself, which needs no experiment.
+Findings observed_findings(const Result& result);
+
 // `ran` is all the operator's cases in the order in which they ran, for a kernel that keeps state.
 std::vector<Group> group_by_cause(Rerunner& rerunner, const std::vector<FailedCase>& failures,
                                   const std::vector<const Case*>& ran);

@@ -19,6 +19,7 @@ struct Bug {
   std::string smallest;     // its shapes and what went wrong there, if a case was saved
   Path saved;
   std::string replay_flags;  // that the saved case needs
+  Path tensors;              // the folder with its inputs, where no case file can hold it
   std::string unsaved;       // why there is no file, if that is worth saying
 
   const Result& example() const { return *results.front(); }

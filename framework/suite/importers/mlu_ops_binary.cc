@@ -7,6 +7,7 @@
 
 #include "mlu_ops_binary.pb.h"
 #include "optest/base/error.h"
+#include "optest/base/quoting.h"
 #include "optest/io/text/tokens.h"
 
 namespace optest {

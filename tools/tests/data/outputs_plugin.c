@@ -1,5 +1,5 @@
-/* add_to_rows(table!, x) -> before?, of the C++ example, for float32 with any strides. The number of
- * rows chooses what it does wrong. */
+/* add_to_rows(table!, x) -> before?, of the C++ example, for float32 with any strides. The number
+ * of rows chooses what it does wrong. */
 #include <stdio.h>
 
 #include "optest/backend/plugin.h"

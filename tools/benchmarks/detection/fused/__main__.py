@@ -29,7 +29,7 @@ def check(ledger: Ledger, kernel: Kernel, seed: int) -> Result | None:
     first = ledger.results.get(f"{kernel.name} seed 0")
     if kernel.kind and seed and first and first.example:
         # One failing case settles it, and the seed does not change which cases there are.
-        attempts.insert(0, [*arguments, "--filter", first.example])
+        attempts.insert(0, [*arguments, "--case", first.example])
     os.environ["KERNEL"] = kernel.name
     return ledger.check(f"{kernel.name} seed {seed}", FAIL if kernel.kind else PASS, *attempts)
 
