@@ -409,7 +409,7 @@ class Chooser {
 
   ChosenRecipes select() {
     // What the rest of the pipeline and the kernel cost, whatever the reference does.
-    constexpr double kWorkOfACase = 40e3;
+    constexpr double kWorkOfACase = 90e3;
     std::vector<Candidate*> order;
     order.reserve(candidates_.size());
     for (Candidate& candidate : candidates_) order.push_back(&candidate);

@@ -59,8 +59,7 @@ MadeCase made_case(const Case& test, const std::shared_ptr<const TracedCall>& ca
   made->add_checks = [call, name = test.op->name](size_t index, const Tensor& output,
                                                   const Contract& contract, Verdict& verdict) {
     const TracedOutput& traced = call->outputs[index].traced;
-    std::ranges::move(traced_checks(traced, output, traced_limit(traced, contract, name)),
-                      std::back_inserter(verdict.checks));
+    add_traced_checks(traced, output, traced_limit(traced, contract, name), verdict);
   };
   Case ordinary = test;
   ordinary.inputs.clear();

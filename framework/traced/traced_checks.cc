@@ -16,7 +16,7 @@ namespace {
 // Equal values have equal errors, so each counts once. Fewer than this give no steady mean.
 constexpr size_t kLeastDistinct = 256;
 // A mean over this many is settled to two digits. Larger outputs are sampled in whole blocks.
-constexpr int64_t kMostSampled = int64_t{1} << 16;
+constexpr int64_t kMostSampled = int64_t{1} << 13;
 constexpr double kRmsOfIndependentErrors = 3;
 
 // Where all elements share one error, as a row shares its denominator's, their mean is a single
@@ -41,6 +41,7 @@ std::optional<Check> check_rms(const TracedOutput& traced, const Tensor& output,
   const double ulps = std::max(limit.ulps, 0.5);
 
   std::unordered_set<double> seen;
+  seen.reserve(std::min(output.size(), kMostSampled));
   double squares = 0;
   std::array<double, kBlockSize> got;
   std::array<double, kBlockSize> expected;
@@ -91,12 +92,17 @@ std::optional<Check> check_distinct(const TracedOutput& traced, const Tensor& ou
 
 }  // namespace
 
-std::vector<Check> traced_checks(const TracedOutput& traced, const Tensor& output,
-                                 const Limit& limit) {
-  std::vector<Check> checks;
-  if (auto rms = check_rms(traced, output, limit)) checks.push_back(*std::move(rms));
-  if (auto distinct = check_distinct(traced, output)) checks.push_back(*std::move(distinct));
-  return checks;
+void add_traced_checks(const TracedOutput& traced, const Tensor& output, const Limit& limit,
+                       Verdict& verdict) {
+  // The judge counts an unjudged element only if it misses; one that matches proves as little.
+  if (const Tensor unjudged = traced.per_element("unjudged"); unjudged.present()) {
+    verdict.counts.judged = std::ranges::count(unjudged.to_integers(), 0);
+    verdict.counts.unjudged = output.size() - verdict.counts.judged;
+  }
+  if (verdict.counts.wrong > 0) return;
+  if (auto rms = check_rms(traced, output, limit)) verdict.checks.push_back(*std::move(rms));
+  if (auto distinct = check_distinct(traced, output))
+    verdict.checks.push_back(*std::move(distinct));
 }
 
 }  // namespace optest

@@ -160,26 +160,4 @@ Limit traced_limit(const TracedOutput& traced, const Contract& contract, std::st
   return limit;
 }
 
-Verdict judge_traced(const TracedOutput& traced, const Tensor& output, const Contract& contract,
-                     const JudgeOptions& options, std::string_view op) {
-  if (output.spec() != traced.spec()) {
-    throw Error("the output is {}, but the reference gives {}", output.spec().text(),
-                traced.spec().text());
-  }
-  const Limit limit = traced_limit(traced, contract, op);
-  Verdict verdict = judge(traced_reference(traced), output, limit, options);
-
-  // The judge counts an unjudged element only if it misses; one that matches proves as little.
-  if (const Tensor unjudged = traced.per_element("unjudged"); unjudged.present()) {
-    verdict.counts.judged = std::ranges::count(unjudged.to_integers(), 0);
-    verdict.counts.unjudged = output.size() - verdict.counts.judged;
-  }
-  if (options.method == Method::kDynamic && verdict.counts.wrong == 0) {
-    for (Check& check : traced_checks(traced, output, limit)) {
-      verdict.checks.push_back(std::move(check));
-    }
-  }
-  return verdict;
-}
-
 }  // namespace optest

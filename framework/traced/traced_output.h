@@ -46,14 +46,10 @@ Rule traced_rule(const TracedOutput& traced);
 // `op` is the name that the contract's `limit` clauses know the kernel by.
 Limit traced_limit(const TracedOutput& traced, const Contract& contract, std::string_view op = "");
 
-// The checks that look at more than one element: "rms_deviations" and "repeated_indices".
-std::vector<Check> traced_checks(const TracedOutput& traced, const Tensor& output,
-                                 const Limit& limit = {});
-
-// Holds each element to its limit, and adds traced_checks. Throws Error if `output` has the wrong
-// shape or type.
-Verdict judge_traced(const TracedOutput& traced, const Tensor& output, const Contract& contract,
-                     const JudgeOptions& options = {}, std::string_view op = "");
+// Completes the judge's verdict with the checks that look at more than one element:
+// "rms_deviations" and "repeated_indices".
+void add_traced_checks(const TracedOutput& traced, const Tensor& output, const Limit& limit,
+                       Verdict& verdict);
 
 // What the tracer needs of a contract, as the keyword arguments of its Contract class.
 std::string traced_contract_json(const Contract& contract, DType data_type,

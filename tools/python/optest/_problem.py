@@ -47,6 +47,8 @@ class Problem:
     kernel_may_fix_sizes: bool = False
     # Whether to try signed data too where a torch.rand is passed on as it was drawn.
     signed_rand: bool = False
+    # Whether `reference` builds a module anew for each size, whose weights may be huge.
+    builds_for_sizes: bool = False
     notes: Sequence[str] = ()
     files: Sequence[str] = ()  # that it was read from, besides the one named
 

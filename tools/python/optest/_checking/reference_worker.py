@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import math
 from collections.abc import Callable
@@ -23,6 +24,8 @@ from .values import leaves, same_bits, type_name
 
 # A backward pass does about twice the forward's work.
 WITH_BACKWARD = 3
+# Building a module allocates, draws and converts each weight, which the call may read only once.
+BUILDING = 6
 
 
 @dataclass
@@ -46,6 +49,7 @@ class ReferenceWorker:
         self.built: tuple[str, Callable[..., Any]] | None = None
         self.outgoing: list[torch.Tensor] = []
         self.welcome = outline_of(problem)
+        gc.freeze()  # or each collection walks all of PyTorch's objects
 
     def answer(self, message: Message) -> Message:
         if message["task"] == "fetch":
@@ -65,7 +69,8 @@ class ReferenceWorker:
         sizes = sizes_from(self.problem, dtype, message["sizes"])
         if self.built is None or self.built[0] != key_of(message):
             seed_all(0)
-            with rejections("reference"), Meter(max(message["budget"], 1e9)):
+            budget = BUILDING * message["budget"] if self.problem.builds_for_sizes else math.inf
+            with rejections("reference"), Meter(budget):
                 self.built = key_of(message), self.problem.reference(dtype, sizes)
         seed_all(seed)
         return Call(self.problem, self.built[1], dtype, sizes, draws)

@@ -91,6 +91,7 @@ class KernelBenchProblem(Problem):
     kernel_name = "ModelNew"
     kernel_may_fix_sizes = True
     signed_rand = True
+    builds_for_sizes = True
 
     @staticmethod
     def fits(module: ModuleType, name: str | None) -> bool:

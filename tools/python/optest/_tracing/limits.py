@@ -227,8 +227,8 @@ def _root_mean_square(x: Tensor) -> float:
 
 
 def _distinct(exact: Tensor, deviation: Tensor) -> Tensor:
-    """The position of one noisy element for each exact value, among at most 2^16 elements."""
-    spacing = (exact.numel() >> 16) + 1
+    """The position of one noisy element for each exact value, among about 2^13 elements."""
+    spacing = (exact.numel() >> 13) | 1
     positions = deviation.view(-1)[::spacing].nonzero()[:, 0] * spacing
     firsts = np.unique(exact.view(-1)[positions].numpy(), return_index=True)[1]
     return positions[torch.from_numpy(firsts)]
