@@ -41,8 +41,9 @@ TEST(Kernels, PassUnderAnyTilingThatFits) {
       test.tiling.cube = {extent(), extent(), extent()};
       test.tiling.split_k = between(0, 3);
     } else {
-      const size_t rank =
+      size_t rank =
           test.op->family == "reduce" ? signature.input(0).rank() : signature.output.rank();
+      if (test.op->name == "cache_write") rank = signature.input(1).rank();  // it tiles the rows
       for (size_t axis = 0; axis < rank; ++axis) {
         test.tiling.view.push_back(between(1, 40));
         test.tiling.tile.push_back(between(1, axis + 1 == rank ? 24 : 4));

@@ -9,6 +9,7 @@
 #include "optest/base/quoting.h"
 #include "optest/base/text.h"
 #include "optest/report/coverage.h"
+#include "optest/report/result_text.h"
 
 namespace optest {
 namespace {
@@ -39,7 +40,15 @@ struct Row {
     const pb::Accuracy& accuracy = result.accuracy();
     weak += accuracy.weak() || accuracy.weak_to_copy() ? 1 : 0;
     flushed += accuracy.flushed() > 0 ? 1 : 0;
+    exact &= accuracy.metrics().limit_used() == 0;
+    if (is_limited_by_rounding(accuracy, result.dtype())) return;
     limit_used = std::max(limit_used, accuracy.metrics().limit_used());
+  }
+
+  std::string accuracy() const {
+    if (exact) return "exact";
+    return limit_used == 0 ? "within rounding"
+                           : fmt::format("at most {:.0f}% of the limit", 100 * limit_used);
   }
 
   std::string name;
@@ -50,7 +59,8 @@ struct Row {
   size_t weak = 0;
   size_t flushed = 0;
   std::set<std::string> shapes;
-  double limit_used = 0;
+  double limit_used = 0;  // by the cases in which the final rounding is not all of the limit
+  bool exact = true;
   bool failed = false;
 };
 
@@ -145,10 +155,8 @@ std::vector<std::string> pass_lines(const pb::Report& report) {
   std::vector<std::string> lines;
   for (const Row& row : rows_of(report)) {
     if (row.failed || row.judged == 0) continue;
-    std::string line = fmt::format(
-        "PASS {:<28} {}; {}", row.name, cases_text(row.judged),
-        row.limit_used == 0 ? "exact"
-                            : fmt::format("at most {:.0f}% of the limit", 100 * row.limit_used));
+    std::string line =
+        fmt::format("PASS {:<28} {}; {}", row.name, cases_text(row.judged), row.accuracy());
     if (const size_t count = row.shapes.size(); count <= kFewShapes) {
       line += fmt::format("; only {} shape{}", count, count == 1 ? "" : "s");
     }

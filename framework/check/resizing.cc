@@ -131,7 +131,10 @@ Edited resized(const Case& test, int64_t extent, int64_t length, int64_t first,
   }
   for (const Dims& shape : shapes_of(test)) {
     double elements = 1;
-    for (const int64_t n : shape) elements *= static_cast<double>(n == extent ? length : n);
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      const bool chosen = !only_axis || axis == shape.size() + *only_axis;
+      elements *= static_cast<double>(chosen && shape[axis] == extent ? length : shape[axis]);
+    }
     if (length > extent && elements > kMostElements) return {};
   }
   Case edited = test;

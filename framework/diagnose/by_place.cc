@@ -149,12 +149,17 @@ MaybeFinding periodic(const Survey& survey, const Track& track) {
 
 MaybeFinding find_by_place(const Survey& survey) {
   if (survey.wrong.empty()) return {};
+  const Grading& grading = survey.grading;
+  // The place of some misses says nothing if much of the rest has missed too.
+  const int64_t rest = survey.output.size() - grading.count;
+  if (10 * grading.unsure > rest) return {};
   // A bug in one place gives some near misses too, so they are first taken with the gross ones.
-  std::vector<Mark> thresholds = {mark_of(survey.grading.severity)};
-  if (survey.grading.severity == Severity::kWrong &&
-      std::ranges::count(survey.grading.marks, Mark::kImprecise) > 0) {
-    thresholds.insert(thresholds.begin(), Mark::kImprecise);
-  }
+  const int64_t near = grading.severity == Severity::kWrong
+                           ? std::ranges::count(grading.marks, Mark::kImprecise)
+                           : 0;
+  std::vector<Mark> thresholds;
+  if (near > 0) thresholds.push_back(Mark::kImprecise);
+  if (10 * near <= rest) thresholds.push_back(mark_of(grading.severity));
   for (const Mark least : thresholds) {
     std::vector<Track> tracks = tracks_of(survey);
     for (Track& track : tracks) find_hits(survey, least, track);

@@ -141,9 +141,7 @@ MaybeFinding constant(const Survey& survey) {
   if (!std::ranges::all_of(survey.wrong, [&](int64_t at) { return survey.got[at] == value; })) {
     return {};
   }
-  return Finding{Symptom::kConstant,
-                 fmt::format("every wrong output is {:.7g}{}", value,
-                             value == 0 ? ", as if never written" : ""),
+  return Finding{Symptom::kConstant, fmt::format("every wrong output is {:.7g}", value),
                  fmt::format("all {} of them, though they should differ", survey.wrong.size())};
 }
 

@@ -83,7 +83,7 @@ bool accounts_for(const Finding& cause, const Finding& effect) {
       return in_a_place || effect.symptom == kFromRow;
     }
     if (cause.symptom == kSize) return in_a_place;
-    if (cause.symptom == kLastTile) return effect.symptom == kFromRow;
+    if (is_any(cause, {kLastTile, kAttribute})) return effect.symptom == kFromRow;
   }
   if (is_any(cause, {kFormula, kIgnoredAttribute, kLostTerm})) {
     return is_any(effect, {kAttribute, kAbsoluteError, kInterval, kFactor, kOffset, kPrecision,

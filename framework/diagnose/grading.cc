@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numeric>
 #include <tuple>
 
 #include "optest/base/parallel.h"
@@ -127,10 +128,12 @@ Grading grade(const Comparer& comparer, const Call& call, const Tensor& output,
 
   const MissGrader grader(call, output, comparer.limit(), grading.specials);
   std::vector<Severest> parts(comparer.parts());
+  std::vector<int64_t> unsure(comparer.parts());
   parallel_for(comparer.parts(), [&](int64_t part) {
     comparer.compare(part, [&](std::span<const Compared> block) {
       for (const Compared& element : block) {
         Mark mark = element.state == State::kRight ? Mark::kRight : Mark::kUnjudged;
+        if (element.state == State::kUnsure) ++unsure[part];
         if (element.state == State::kMiss) {
           const bool admitted = !marks.empty() && marks[element.position] == Mark::kConvention;
           const Severity severity = admitted ? Severity::kConvention : grader.severity_of(element);
@@ -143,6 +146,7 @@ Grading grade(const Comparer& comparer, const Call& call, const Tensor& output,
     });
   });
 
+  grading.unsure = std::reduce(unsure.begin(), unsure.end());
   Severest all;
   for (const Severest& part : parts) all.merge(part);
   if (all.count == 0) return grading;

@@ -26,6 +26,7 @@ struct Grading {
   Severity severity = Severity::kNone;  // the highest of any element
   std::vector<Mark> marks;              // in row-major order
   SpecialInputs specials;
+  int64_t unsure = 0;  // marked as unjudged, though they are probably near misses
 
   // Of the elements that have that severity:
   int64_t count = 0;

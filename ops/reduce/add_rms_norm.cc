@@ -51,21 +51,33 @@ Noisy scale_of(Line& line, bool stored) {
                            }));
 }
 
+template <class Test>
+bool has_sum_that(Line& line, Test test) {
+  const Formula count = [&](const LineBlock& block) {
+    return each([&](Noisy h) { return Noisy(test(h.value) ? 1 : 0); }, residual_sum(block, false));
+  };
+  return sum(line, count).value > 0;
+}
+
 // A sum that is stored as infinity spoils its row, where one that is kept does not.
 void note_overflow_of_sum(Line& line) {
   const double overflow = overflow_threshold(format_of(line.signature().data_type()));
-  const auto overflows = [overflow](Noisy h) {
-    return Noisy(std::isfinite(h.value) && std::abs(h.value) >= overflow ? 1 : 0);
-  };
-  const Formula count = [&](const LineBlock& block) {
-    return each(overflows, residual_sum(block, false));
-  };
-  if (sum(line, count).value > 0) line.note_overflow();
+  if (has_sum_that(line, [=](double h) { return std::isfinite(h) && std::abs(h) >= overflow; })) {
+    line.note_overflow();
+  }
+}
+
+// In float32, storing changes only a sum that is flushed.
+bool storing_matters(Line& line) {
+  const DType dtype = line.signature().data_type();
+  return line.math().storing_loses() &&
+         (is_low_precision(dtype) ||
+          has_sum_that(line, [=](double h) { return is_subnormal(dtype, h); }));
 }
 
 // Kernels may round the sum, for the variance or throughout, and the value before the weight.
 LineResults normalised(Line& line) {
-  const bool may_store = line.math().storing_loses();
+  const bool may_store = storing_matters(line);
   if (line.mode() != Line::Mode::kQuick) note_overflow_of_sum(line);
   Noisy scale = scale_of(line, false);
   if (may_store) scale = either(scale, scale_of(line, true));

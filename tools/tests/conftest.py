@@ -89,7 +89,10 @@ def version_1_plugin(cli):
 
 
 def read_report(path):
-    """A report as nested dictionaries of lists, decoded by protoc and not by our own code."""
+    """A report as nested dictionaries of lists, decoded by protoc and not by our own code.
+
+    The cases' times are left out, here and in `report_json`, as no two runs share them.
+    """
     text = Path(path).read_bytes()
     if Path(path).suffix == ".pb":
         command = ["protoc", "--decode=optest.pb.Report", "report.proto"]
@@ -106,13 +109,18 @@ def read_report(path):
         else:
             name, value = line.split(": ", 1)
             stack[-1].setdefault(name, []).append(value.strip('"').replace("\\'", "'"))
+    for case in stack[0].get("cases", []):
+        case.pop("wall_seconds", None)
     return stack[0]
 
 
 def report_json(path):
     """A report, or its journal, as `report --json` gives it."""
     done = subprocess.run([PROGRAM, "report", path, "--json", "-"], capture_output=True, check=True)
-    return json.loads(done.stdout)
+    report = json.loads(done.stdout)
+    for case in report.get("cases", []):
+        case.pop("wall_seconds", None)
+    return report
 
 
 def eventually(condition):

@@ -167,7 +167,7 @@ LOOSE_LIBRARY = """
     import os
     import numpy as np
     np.seterr(all="ignore")
-    FACTOR = np.float32(os.environ.get("FACTOR", 1))
+    FACTOR = float(os.environ.get("FACTOR", 1))
 
     def sigmoid(x):  # holds an absolute error only
         return (0.5 + 0.5 * np.tanh(0.5 * x)) * FACTOR

@@ -48,6 +48,6 @@ def test_each_size_is_varied(cli):
 def test_a_failure_shrinks_to_the_least_legal_call(cli, fault, shapes):
     run, _ = check(cli, **fault)
     assert run.code == 1
-    (saved,) = Path("optest-failures").glob("*.textproto")
+    (saved,) = Path("failures").glob("*.textproto")
     again = cli(saved, "--backend", "python:k.py", program=PROGRAM)
     assert again.totals == (0, 1, 0) and re.search(f"float32/{shapes}\\b", again.out), again.out

@@ -10,7 +10,13 @@ FLOAT8 = ["float8_e4m3fn", "float8_e5m2", "float8_e4m3fnuz", "float8_e5m2fnuz", 
 FLOATS = [*FLOAT8, "float4_e2m1fn", "hifloat8"]
 NARROW = [*FLOATS, "int4", "uint4"]
 EACH_TYPE = [f"--dtype={name}" for name in NARROW]
-CAST = "import numpy as np\nnp.seterr(all='ignore')\ndef cast(x, to):\n    return x.astype(to)\n"
+CAST = """
+import numpy as np
+np.seterr(all="ignore")
+def cast(x, to):
+    # The two libraries can't cast to each other's types. float32 holds every code exactly.
+    return (x.astype("f4") if x.itemsize == 1 else x).astype(to)
+"""
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 

@@ -31,7 +31,7 @@ def test_the_python_examples(cli):
 @pytest.mark.parametrize("source", ["def topk(values): return values", "topk = max"])
 def test_a_function_may_have_a_later_operators_name_by_chance(cli, source):
     write("k.py", f"def neg(x): return -x\n{source}")
-    check = ["check", "--dtype", "float32", "--backend", "python:k.py", "--filter", "*/41x173"]
+    check = ["check", "--dtype", "float32", "--backend", "python:k.py", "--filter", "*/round"]
     run = cli(*check)
     assert run.code == 0 and run.err.count("note: topk is not tested") == 1, run.out + run.err
     run = cli(*check, "--op", "topk")

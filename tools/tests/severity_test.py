@@ -30,7 +30,8 @@ CLAMPED_FMAX = "def amax(x): return np.fmax.reduce(x, -1, initial=np.finfo(x.dty
 def check(cli):
     def run(source, *flags, dtype="float32"):
         write("kernels.py", "import numpy as np\n" + textwrap.dedent(source))
-        return cli("check", *BACKEND, "--dtype", dtype, "--budget", 60, *flags)
+        budget = [] if "--budget" in flags else ["--budget", 60]
+        return cli("check", *BACKEND, "--dtype", dtype, *budget, *flags)
 
     return run
 
@@ -59,7 +60,8 @@ def test_a_gross_fault_is_not_hidden_behind_a_convention(check):
     run = check(CLAMPED_FMAX)
     wrong, convention = paragraphs(run)
     assert severities(run) == ["wrong", "convention"]
-    assert "got -3.40282347e+38" in wrong and "expected -inf" in wrong and "NaN" not in wrong
+    assert "got -3.40282347e+38" in wrong and "expected -inf" in wrong
+    assert "NaN" not in wrong.partition("for example")[0]
     assert "NaN" in convention and "a contract can say" not in run.out
     for case in failures():
         assert ("nan" in causes_of(case)) == (case["severity"] == "CONVENTION"), case["name"]
@@ -116,7 +118,7 @@ def test_run_gives_advice_once_and_none_to_a_wrong_kernel(python):
     assert run.out.count("a contract can say") == 1 and "that mends 2 of 2 cases" in run.out
     run = python(CLAMPED_FMAX, holes, 'op: "amax" shape: "2" data: "values(-inf)"')
     assert run.totals == (0, 3, 0) and "a contract can say" not in run.out
-    assert "remedy" not in str(failures())
+    assert not any(finding["remedy"] for case in failures() for finding in case["diagnosis"])
 
 
 @pytest.mark.parametrize(
@@ -129,7 +131,7 @@ def test_run_gives_advice_once_and_none_to_a_wrong_kernel(python):
                 return (x / np.sqrt((x * x).mean(-1, keepdims=True) + 1e-7)).astype('f4')
             """,
             "float32",
-            "acts as if eps=1e-7",
+            "the attribute eps is",
             "bits of precision",
         ),
         (

@@ -151,7 +151,9 @@ std::optional<Candidate> fit(const Terms& base, Term term, const std::vector<Sam
   if (value <= rounded_up(base[static_cast<size_t>(term)])) return std::nullopt;
   const std::string fields = fmt::format(
       "{}{}: {:.2g}", more_ulps ? fmt::format("ulps: {} ", base[0]) : "", kTermNames[term], value);
-  return Candidate{{fields, needs.size()}, everyday.bits_lost(with(value))};
+  // Of two limits that are about as tight, the simpler is more likely to hold on other data.
+  const double complexity = (more_ulps ? 0.25 : 0) + (term == Term::kTimesInput ? 0.5 : 0);
+  return Candidate{{fields, needs.size()}, everyday.bits_lost(with(value)) + complexity};
 }
 
 }  // namespace

@@ -29,10 +29,11 @@ Edited rounded_up(const Case& test, std::optional<size_t> which, int64_t tile, i
   if (which) extents = {extents[*which]};
   std::ranges::sort(extents, std::greater<>());
   for (const int64_t extent : extents) {
-    if (edited) {
-      edited = resized(*edited, extent,
-                       (extent % tile == 0 ? extent : odd_multiple(extent, tile)) + more);
-    }
+    if (!edited) break;
+    const int64_t length = (extent % tile == 0 ? extent : odd_multiple(extent, tile)) + more;
+    // Equal extents change together, but many axes of extent 1 would make the case too large.
+    const Edited together = resized(*edited, extent, length);
+    edited = together || which != 0 ? together : resized(*edited, extent, length, 0, -1);
   }
   return edited;
 }

@@ -41,6 +41,10 @@ void withhold_advice_from_wrong_kernels(std::span<Result> results) {
   }
   for (Result& result : results) {
     if (!wrong_types.contains(result.dtype)) continue;
+    // That a looser precision admits its near misses is chance, and no cause of them.
+    std::erase_if(result.findings, [](const Finding& finding) {
+      return finding.symptom == Symptom::kPrecision && !finding.remedy.empty();
+    });
     for (Finding& finding : result.findings) finding.remedy.clear();
   }
 }

@@ -133,7 +133,7 @@ TEST(Pypto, SkipsRowsThatAreNotOursWithTheReason) {
   EXPECT_TRUE(
       mentions(skipped("Abs", ",enable", "[4],fp32,,[4],fp32,FALSE"), "switches this row off"));
   EXPECT_TRUE(mentions(skipped("Uniform", ",rounds", "[1],fp32,,[9],fp32,7"), "10 rounds"));
-  EXPECT_TRUE(mentions(skipped("TopK", "", "[4],fp32,,[4],fp32"), "no counterpart"));
+  EXPECT_TRUE(mentions(skipped("Shuffle", "", "[4],fp32,,[4],fp32"), "no counterpart"));
 }
 
 TEST(Pypto, TakesTablesAsTheyAreSavedAndKeepsRepeatedNames) {

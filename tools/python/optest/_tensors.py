@@ -88,7 +88,13 @@ class Host:
 
     def begin(self, message: Message) -> None:
         if message["arena_bytes"] != self.arena.size:
-            self.arena = np.frombuffer(mmap.mmap(self.descriptor, message["arena_bytes"]), np.uint8)
+            try:
+                memory = mmap.mmap(self.descriptor, message["arena_bytes"])
+            except OSError as error:
+                reply = Reply("invalid", f"the worker can't map the tensors: {error.strerror}")
+                reply.message.update(restart=True)  # with a smaller arena
+                raise reply from None
+            self.arena = np.frombuffer(memory, np.uint8)
 
     def array(self, spec: Message, dtype: np.dtype[Any]) -> Array:
         storage = self.arena[spec["begin"] : spec["end"]]

@@ -79,7 +79,12 @@ static int run(OptestCall* call) {
     while (code < 255 && decode(to, code) != ((const float*)x->data)[distance_of(x, i)]) ++code;
     store(y, distance_of(y, i) ^ swap, code);
   }
-  if (call->device == kOnePastTheEnd) store(y, count, 0);
+  if (call->device != kOnePastTheEnd) return OPTEST_OK;
+  if (to.code == kDLFloat) {
+    ((float*)y->data)[count] = 0;
+  } else {
+    store(y, count, 0);
+  }
   return OPTEST_OK;
 }
 

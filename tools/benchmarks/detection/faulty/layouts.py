@@ -89,7 +89,7 @@ def batch_broadcast_by_modulo(a: Array, b: Array) -> Array:
     return like(a, wide(np.resize(a, batch + a.shape[-2:])) @ wide(b))
 
 
-@fault("matmul", "bfloat16", "attribute transposed")
+@fault("matmul", "bfloat16", "attribute ignored_attribute transposed")
 def square_operand_not_transposed(a: Array, b: Array, transpose_b: bool) -> Array:
     swap = transpose_b and b.shape[-1] != b.shape[-2]
     return like(a, wide(a) @ wide(b.swapaxes(-1, -2) if swap else b))
