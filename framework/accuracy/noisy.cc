@@ -29,7 +29,8 @@ double ulps_of(const Contract& contract, std::initializer_list<std::string_view>
 Arithmetic::Arithmetic(const Contract& contract, DType dtype, bool flushing)
     : sums_(contract),
       format_(format_of(dtype)),
-      storing_loses_(flushing || dtype != DType::kFloat32),
+      rounds_(dtype != DType::kFloat32),
+      storing_loses_(flushing || rounds_),
       flushed_below_(flushing ? power_of_two(format_.min_exponent)
                               : -std::numeric_limits<double>::infinity()),
       exp_argument_((contract.fast_math ? 4 : 3) * kRoundoff),

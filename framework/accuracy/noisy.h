@@ -164,13 +164,14 @@ class Arithmetic {
   Noisy stored(Noisy a, double centre) const {
     const double above = nearest(a.value + a.noise) - centre;
     const double below = centre - nearest(a.value - a.noise);
-    const double reach = std::max(above, below);
+    const double reach = rounds_ ? std::max(above, below) : a.noise;
     const double flushed = std::abs(a.value) - a.noise < flushed_below_ ? std::abs(centre) : 0;
     return {centre, std::max(reach, flushed)};
   }
 
   SumNoise sums_;
   NumberFormat format_;
+  bool rounds_;  // storing a float32 as one can only flush it
   bool storing_loses_;
   double flushed_below_;
   double exp_argument_;

@@ -77,6 +77,11 @@ void ProblemSuite::add_cases(DType dtype, const ProblemRequest& request, const T
   for (const std::string& note : ground.notes) {
     if (std::ranges::count(notes_, note) == 0) notes_.push_back(note);
   }
+  const CallRecipe plainest{dtype, ground.search.usual()};
+  if (request.fail_fast && try_case(plainest) == Taken::kFails) {
+    suite.cases.push_back(case_of(op_, plainest));
+    return;
+  }
   ChosenRecipes chosen = choose_recipes(*worker_, dtype, ground, request.choice);
   for (CallRecipe& recipe : chosen.recipes) suite.cases.push_back(case_of(op_, std::move(recipe)));
   for (const auto& [reason, count] : chosen.dropped) {

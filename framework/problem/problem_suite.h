@@ -17,6 +17,7 @@ struct ProblemRequest {
   DTypes dtypes;  // if empty, those of the problem's own that its reference takes
   std::map<std::string, std::vector<std::string>> held;  // the only values of these sizes
   RecipeChoice choice;
+  bool fail_fast = false;  // then a kernel that fails its plainest case needs no others
 };
 
 class ProblemSuite {

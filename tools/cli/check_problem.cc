@@ -11,7 +11,8 @@ namespace optest::cli {
 namespace {
 
 ProblemRequest request_of(const CheckFlags& flags, uint64_t seed) {
-  ProblemRequest request{.choice = {is_deep(flags), seed, tiles_of(flags)}};
+  ProblemRequest request{.choice = {is_deep(flags), seed, tiles_of(flags)},
+                         .fail_fast = flags.fail_fast};
   for (const std::string& name : flags.dtypes) request.dtypes.push_back(parse_dtype(name));
   for (const std::string& text : flags.problem.sizes) {
     const size_t sign = text.find('=');

@@ -50,7 +50,7 @@ def test_a_bug_is_one_paragraph_with_its_cause_and_a_smallest_case(cli, check):
 
 
 def test_a_large_failing_case_keeps_its_data_in_hdf5_beside_it(cli, check):
-    run = check("def argmax(x): return np.asarray(x.argmax(-1)) % 4096")
+    run = check("def argmax(x): return np.asarray(x.argmax(-1)) % 4096", "--filter", "*/5x8193")
     assert "only when large" in run.out and "/1x4097/" in run.out
     assert sorted(path.suffix for path in Path("failures").iterdir()) == [".h5", ".textproto"]
     Path("failures").rename("moved")

@@ -191,14 +191,14 @@ def test_a_draft_admits_all_but_the_wrong_cases(cli, monkeypatch):
     draft = Path("draft.textproto").read_text()
     assert 'limit { op: "sigmoid" dtype: "float32" absolute: ' in draft
     assert 'limit { op: "exp" dtype: "float32" excuse_input: "nan"' in draft
-    assert 'device { op: "amax" dtype: "float32" max_ignores_nan: true' in draft
+    assert "max_ignores_nan" not in draft  # alone, it leaves a row of NaN failing
     assert "known_failure" not in draft
     assert draft.count("\n# Mends ") == draft.count("reason:")
 
     assert cli(*command, "--contract", "draft.textproto").code == 1
     assert severities() == {name: word for name, word in before.items() if word == "WRONG"}
     monkeypatch.setenv("FACTOR", "1.0005")
-    cli(*command, "--contract", "draft.textproto", "--filter", "*/64x256")
+    cli(*command, "--contract", "draft.textproto", "--filter", "*/64x256/round")
     assert statuses() == ["FAILED"] * 3
 
 

@@ -11,11 +11,12 @@ FLOATS = [*FLOAT8, "float4_e2m1fn", "hifloat8"]
 NARROW = [*FLOATS, "int4", "uint4"]
 EACH_TYPE = [f"--dtype={name}" for name in NARROW]
 CAST = """
-import numpy as np
+import ml_dtypes, numpy as np
 np.seterr(all="ignore")
 def cast(x, to):
     # The two libraries can't cast to each other's types. float32 holds every code exactly.
-    return (x.astype("f4") if x.itemsize == 1 else x).astype(to)
+    wide = "i8" if "int" in x.dtype.name else "f4"
+    return x.astype(wide).astype(to)
 """
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")

@@ -17,8 +17,9 @@ int64_t odd_multiple(int64_t extent, int64_t tile) { return (ceil_div(extent, ti
 Case thinned(const Case& test) {
   constexpr int64_t kRows = 251;
   const Dims extents = extents_of(test);
-  if (extents.size() < 2 || extents[1] < 8 * kRows) return test;
-  return resized(test, extents[1], kRows).value_or(test);
+  if (extents.size() < 2) return test;
+  const int64_t rows = *std::max_element(extents.begin() + 1, extents.end());
+  return rows < 8 * kRows ? test : resized(test, rows, kRows).value_or(test);
 }
 
 // Rounds up the extent at one place in the list of extents, or all of them.
