@@ -62,6 +62,11 @@ def goldens() -> Iterator[Golden]:
         for largest in (True, False):
             yield ranked(narrow(scores, dtype), 13, -1, largest)
         yield ranked(narrow(rng.integers(1, 4, (2, 9, 3)), dtype), 9, 1, True)
-        cache, x = narrow(rng.normal(size=(3, 4, 2, 5)), dtype), narrow(rng.normal(size=(5, 2, 5)), dtype)
-        yield written(cache, x, np.array([11, -1, 0, 4, 3], "int32" if dtype == "float16" else "int64"))
+        cache, x = (
+            narrow(rng.normal(size=(3, 4, 2, 5)), dtype),
+            narrow(rng.normal(size=(5, 2, 5)), dtype),
+        )
+        yield written(
+            cache, x, np.array([11, -1, 0, 4, 3], "int32" if dtype == "float16" else "int64")
+        )
     yield ranked(2**62 + rng.permutation(60).reshape(3, 20), 4, -1, True)

@@ -29,7 +29,7 @@ FORMULAS: dict[str, Callable[..., torch.Tensor]] = {
     "log_softmax": lambda x: x.log_softmax(-1),
     "logsumexp": lambda x: x.logsumexp(-1),
     "var": lambda x: x.var(-1, correction=0),
-    "rms_norm": lambda x, *weight: functional.rms_norm(x, x.shape[-1:], *weight, eps=1e-5),
+    "rms_norm": lambda x, weight: functional.rms_norm(x, x.shape[-1:], weight, 1e-5),
     "layer_norm": lambda x, *affine: functional.layer_norm(x, x.shape[-1:], *affine),
 }
 AFFINE_INPUTS = {"rms_norm": 1, "layer_norm": 2}

@@ -84,7 +84,7 @@ class Ledger:
         for arguments in attempts:
             command = ["check", "--jobs", "1", "--budget", "0", "--fail-fast", *map(str, arguments)]
             with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-                code, text = run_hosted(ROOT / "build/bin/run-op-test", command)
+                code, text = run_hosted(str(ROOT / "build/bin/run-op-test"), command)
             if code == expected:
                 break
         result = self.results[key] = Result(key, code, round(sum(os.times()[:4]) - start, 2), text)

@@ -55,6 +55,7 @@ bool report_faults(const pb::Report& report, const std::string& path, Console& c
   }
   const std::vector<std::string> too_thin = coverage_errors(report);
   for (const std::string& error : too_thin) console.error(fmt::format("{}: {}", path, error));
+  if (!report.groups().empty()) throw Error("{}: is a baseline, and no run's report", path);
   const Totals totals = Totals::of(report);
   if (totals.passed + totals.failed == 0) console.error(path + ": nothing was judged");
   return totals.errors > 0 || !too_thin.empty() || totals.passed + totals.failed == 0;

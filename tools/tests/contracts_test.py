@@ -1,4 +1,4 @@
-"""A contract's clauses admit what they name and no more, and `--draft-contract` writes such ones."""
+"""A contract's clauses admit what they name and no more, and `--draft-contract` writes them."""
 
 import textwrap
 from pathlib import Path
@@ -156,7 +156,9 @@ def test_one_line_admits_a_matrix_unit(cli, monkeypatch, unit, dtype, rule):
     command = ["check", "--backend", kernel, "--dtype", dtype, *QUICKLY, "--max-elements", "20000"]
     monkeypatch.setenv("UNIT", unit)
     assert cli(*command).code == 1
-    write("unit.textproto", f'device {{ op: "matmul" dtype: "{dtype}" {rule} reason: "its manual" }}')
+    write(
+        "unit.textproto", f'device {{ op: "matmul" dtype: "{dtype}" {rule} reason: "its manual" }}'
+    )
     run = cli(*command, "--contract", "unit.textproto")
     assert run.code == 0, run.out
     monkeypatch.setenv("UNIT", "tf32")

@@ -110,6 +110,38 @@ def test_accuracy_may_not_get_clearly_worse_inside_its_limit(cli, python):
     assert cli("gate", "--baseline", "good.pb", "worse.pb", "--limits", limits).code == 0
 
 
+LIBRARY = """
+import numpy as np
+def neg(x): return -x + (x.size == 7)
+def exp(x):
+    y = np.exp(x.astype(float)).astype(x.dtype)
+    return (y.view(np.int32) + (9 if x.size == 5 else 0)).view(x.dtype)
+"""
+
+
+def test_a_large_baseline_is_small_and_still_knows_each_case(cli):
+    def gate(old="", new="", lengths=range(1, 1101), flags=()):
+        shapes = ", ".join(f'"{n}"' for n in lengths)
+        write("a.textproto", f'case {{ op: ["exp", "neg"] shape: [{shapes}] }}')
+        write("k.py", LIBRARY.replace(old, new))
+        cli("a.textproto", "--backend", "python:k.py", "--report", "r.pb", "--repeats", 1)
+        return cli("gate", "--baseline", "base.textproto", "r.pb", *flags)
+
+    assert gate(flags=["--update"]).code == 0
+    assert Path("base.textproto").stat().st_size < 1000
+    assert gate().out.startswith("0 regressions, 0 inconclusive, 0 improvements, 0 new, in 2200")
+    for change, said in [
+        (("== 7", "== 8"), "neg/float32/8\n    status: passed -> failed"),
+        (("9 if", "999999 if"), "exp/float32/5\n    severity: imprecise -> wrong"),
+        (("else 0", "else 2"), "exp/float32\n    accuracy: the worst case: max 0.5 -> 2.5 ULP"),
+        (("", "", range(2, 1102)), "neg/float32\n    status: other cases than before"),
+    ]:
+        run = gate(*change)
+        assert run.code == 1 and said in run.out, run.out
+    assert gate(lengths=range(1, 1102)).code == 0
+    assert "is a baseline" in cli("gate", "--baseline", "b.pb", "base.textproto", "--update").err
+
+
 def test_the_last_bits_of_a_reference_and_a_tighter_limit_change_nothing(gate):
     trace = "accuracy { metrics { max_ulp: 1e-9 mean_ulp: 1e-12 limit_used: 1e-9 } } "
     edit(r'(?<=abs/float32/999" status: PASSED )', trace)

@@ -126,7 +126,8 @@ resource.setrlimit(resource.RLIMIT_AS, (used + (40 << 20),) * 2)
 def test_a_large_report_becomes_json_in_little_memory(cli):
     case = (
         'cases {{ name: "abs/float32/{}" status: PASSED checks: ["a", "b"] work {{ bytes: 1 }} '
-        "accuracy {{ metrics {{ max_ulp: 1 }} worst {{ index: 1 }} sample {{ ulp_counts: [{}] }} }} }}\n"
+        "accuracy {{ metrics {{ max_ulp: 1 }} worst {{ index: 1 }} "
+        "sample {{ ulp_counts: [{}] }} }} }}\n"
     )
     lines = (case.format(i, ",".join("1" * 10)) for i in range(30_000))
     write("r.textproto", f"format_version: 1\n{''.join(lines)}errors: 'e' complete: true")

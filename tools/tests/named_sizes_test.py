@@ -34,7 +34,7 @@ def check(cli, group="head // (heads // groups)", position="index"):
 def test_each_size_is_varied(cli):
     run, sizes = check(cli)
     assert run.code == 0 and "dropped" not in run.out, run.out + run.err
-    for values in zip(*sizes):
+    for values in zip(*sizes, strict=True):
         assert {1, 2, 7, 64} <= set(values)
 
 

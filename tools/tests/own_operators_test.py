@@ -1,6 +1,5 @@
 """Operators that users define, in Python and in a C++ project of their own."""
 
-import subprocess
 import xml.etree.ElementTree as ET
 
 import numpy as np
@@ -65,6 +64,31 @@ def test_faults_in_a_definition_are_errors(python):
     write("again.py", define.format(2, "twice"))
     run = python("def twice(x): return x + x", case, flags=["--ops", "ops.py", "--ops", "again.py"])
     assert run.code == 2 and "already an operator" in run.err
+
+
+QUANTISER = """
+import numpy as np, optest
+def formula(x, rounding=np.rint): return rounding(x / (np.abs(x).max(-1, keepdims=True) / 127))
+@optest.operator(baseline=formula)
+def quantise(x): return formula(x)
+"""
+
+
+@pytest.mark.parametrize(("rounding", "code"), [("rint", 0), ("trunc", 1)])
+def test_noise_may_tip_a_jump(python, rounding, code):
+    write("ops.py", QUANTISER)
+    kernel = f"from ops import formula\ndef quantise(x): return formula(x, np.{rounding})"
+    run = python(kernel, 'op: "quantise" shape: "1024x1024"', flags=["--ops=ops.py", "--seed=1"])
+    assert run.code == code, run.out + run.err
+
+
+@pytest.mark.parametrize("result", ["(x, x.sum())", "x.astype('int8')"])
+def test_other_outputs_point_to_a_pytorch_reference(cli, result):
+    define = f"def f(x): return {result}\n"
+    write("ops.py", f"import optest\n{define}f = optest.operator(baseline=f)(f)")
+    write("k.py", define)
+    run = cli("check", "--ops", "ops.py", "--backend", "python:k.py")
+    assert run.code == 2 and "check --reference" in run.err and "FAIL" not in run.out
 
 
 @pytest.mark.parametrize("name", ["exp", "topk"])

@@ -99,7 +99,9 @@ def test_the_page_opens_on_the_findings_and_the_worst_is_first(cli, open_page):
     cases = report_json("r.pb")["cases"]
     page = open_page("r.pb")
     assert page.locator("#findings .badge").all_text_contents() == ["wrong", "convention"]
-    assert page.locator("#findings").bounding_box()["y"] < page.locator("#cases").bounding_box()["y"]
+    assert (
+        page.locator("#findings").bounding_box()["y"] < page.locator("#cases").bounding_box()["y"]
+    )
     assert "-3.40282347e+38" in page.text_content("#message")
     for row, severity in enumerate(["WRONG", "CONVENTION"]):
         page.locator("#findings tr").nth(row).click()

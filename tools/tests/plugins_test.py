@@ -105,7 +105,8 @@ def test_narrow_types(cli, dtype, values):
     fields = f"""op: "cast" shape: ["3x7", "4x8"] data: "values({values})"
         layout: ["dense", "padded", "reversed"]"""
     cases = f"""case {{ {fields} dtype: "{dtype}" attr: "to=float32" }}
-        case {{ {fields} attr: "to={dtype}" output {{ layout: ["dense", "padded"] offset: [0, 1] }} }}"""
+        case {{ {fields} attr: "to={dtype}"
+                output {{ layout: ["dense", "padded"] offset: [0, 1] }} }}"""
     run = run_plugin(cli, PLUGINS / "libnarrow.so", cases)
     assert run.totals == (30, 0, 0), run.out + run.err
 

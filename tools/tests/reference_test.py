@@ -186,7 +186,9 @@ def test_a_contract_can_be_drafted_for_a_loose_kernel():
     flags = {"dtypes": ["float32"], "case": ONE_CASE, "budget": 0}
     assert "imprecise" in failure(loose, torch.tanh, draft_contract="c.textproto", **flags)
     assert optest.check(loose, torch.tanh, matrix, contract="c.textproto", **flags).passed == 1
-    assert "wrong" in failure(lambda x: x.tanh() * 1.01, torch.tanh, contract="c.textproto", **flags)
+    assert "wrong" in failure(
+        lambda x: x.tanh() * 1.01, torch.tanh, contract="c.textproto", **flags
+    )
 
 
 def cached_by_shape(x, cache={}):  # noqa: B006

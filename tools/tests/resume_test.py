@@ -63,7 +63,14 @@ def test_a_killed_run_neither_destroys_an_earlier_report_nor_passes_for_it(cli):
 
 def test_resume_never_mixes_two_runs(cli):
     stop_at_third_case(signal.SIGKILL)
-    for flags in (["--seed", 1], ["--filter", "*/4"], ["--perf"], ["--shard", "0/2"], ["--timeout", 9], ["--device", 1]):
+    for flags in (
+        ["--seed", 1],
+        ["--filter", "*/4"],
+        ["--perf"],
+        ["--shard", "0/2"],
+        ["--timeout", 9],
+        ["--device", 1],
+    ):
         run = cli(*RUN, "--resume", *flags)
         assert run.code == 2 and "is from another run" in run.err
     assert len(report_json("r.pb")["cases"]) == 2

@@ -184,7 +184,9 @@ def test_the_end_of_the_budget_is_said(check):
 
 
 def test_a_failure_that_needs_a_nans_payload_is_saved(cli, check):
-    run = check("def abs(x): return np.where(x.view('u2') == 0x7c01, 0, np.abs(x))", dtype="float16")
+    run = check(
+        "def abs(x): return np.where(x.view('u2') == 0x7c01, 0, np.abs(x))", dtype="float16"
+    )
     (text,) = paragraphs(run)
     assert "failures/abs-" in text and replay(cli, text).totals == (0, 1, 0)
 

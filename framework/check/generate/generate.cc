@@ -9,7 +9,6 @@
 #include "optest/check/edits.h"
 #include "optest/check/generate/crossing.h"
 #include "optest/check/generate/fitter.h"
-#include "optest/report/gate/case_groups.h"
 #include "optest/suite/inputs.h"
 #include "report.pb.h"
 
@@ -98,7 +97,6 @@ class Generator {
       keep(test);
       if (probe.vary_placement) vary_placement(test);
     }
-    tag_samples();
     // After all the plain ones, which make the clearer examples of a failure.
     for (const Probe& probe : probes.list()) cross(probe, probes);
     return std::move(cases_);
@@ -120,15 +118,6 @@ class Generator {
       entry->set_reason(printable(rejection->reason + rejection->example));
     }
     entry->set_cases(entry->cases() + 1);
-  }
-
-  void tag_samples() {
-    if (cases_.empty()) return;
-    cases_.front().tags = {kSampleTag};
-    // Large enough that its modelled cycles are more than start-up.
-    const auto large = std::ranges::find_if(
-        cases_, [](const Case& test) { return elements_of(test) >= kLongLength; });
-    if (large != cases_.end()) large->tags = {kSampleTag};
   }
 
   void keep(Case test) {

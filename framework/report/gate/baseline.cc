@@ -3,15 +3,15 @@
 #include <google/protobuf/text_format.h>
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "optest/base/error.h"
 #include "optest/base/text.h"
+#include "optest/report/gate/case_groups.h"
 #include "optest/report/report_file.h"
 
 namespace optest {
 namespace {
-
-double to_three_digits(double value) { return parse_double(fmt::format("{:.3g}", value)); }
 
 pb::Run essentials_of(const pb::Run& run, bool timed) {
   pb::Run kept;
@@ -67,6 +67,7 @@ pb::CaseResult essentials_of(const pb::CaseResult& result) {
 std::string line_of(const char* field, const google::protobuf::Message& message) {
   google::protobuf::TextFormat::Printer printer;
   printer.SetSingleLineMode(true);
+  printer.SetUseShortRepeatedPrimitives(true);
   printer.SetUseUtf8StringEscaping(true);
   std::string text;
   printer.PrintToString(message, &text);
@@ -81,17 +82,22 @@ void write_baseline(const Path& path, const pb::Report& report) {
     return;
   }
   const bool timed = std::ranges::any_of(report.cases(), &pb::CaseResult::has_timing);
+  std::string groups;
+  std::unordered_set<const pb::CaseResult*> grouped;
+  for (const auto& [name, members] : groups_to_summarise(report)) {
+    groups += line_of("groups", summarise_group(name, members));
+    grouped.insert(members.begin(), members.end());
+  }
   std::vector<std::string> cases;
-  cases.reserve(report.cases_size());
   for (const pb::CaseResult& result : report.cases()) {
-    cases.push_back(line_of("cases", essentials_of(result)));
+    if (!grouped.contains(&result)) cases.push_back(line_of("cases", essentials_of(result)));
   }
   std::ranges::sort(cases);
   write_file(path,
              fmt::format("# A baseline, written by `run-op-test gate --update`.\n"
-                         "format_version: {}\n{}{}complete: true\n",
+                         "format_version: {}\n{}{}{}complete: true\n",
                          kReportFormatVersion, line_of("run", essentials_of(report.run(), timed)),
-                         join(cases, "")));
+                         join(cases, ""), groups));
 }
 
 }  // namespace optest

@@ -9,6 +9,9 @@
 namespace optest {
 namespace {
 
+constexpr int kMostReviewableCases = 2000;
+constexpr size_t kLeastGroup = 10;
+
 struct Quantile {
   const char* name;
   double share;
@@ -63,12 +66,21 @@ uint32_t case_count(const pb::CaseGroup& group) {
   return count;
 }
 
-std::map<std::string, CaseList> group_cases(const pb::Report& report) {
+std::string group_name(const pb::CaseResult& result) {
+  const std::string& name = result.name();
+  return name.substr(0, name.find('/', name.find('/') + 1));
+}
+
+std::map<std::string, CaseList> groups_to_summarise(const pb::Report& report) {
   std::map<std::string, CaseList> groups;
+  if (report.cases_size() <= kMostReviewableCases) return groups;
   for (const pb::CaseResult& result : report.cases()) {
-    const std::string& name = result.name();
-    groups[name.substr(0, name.find('/', name.find('/') + 1))].push_back(&result);
+    // A group has no room for times, nor for one output that fails beside another that passes.
+    const bool needs_own_line = result.has_timing() || result.has_modelled() ||
+                                (result.status() == pb::FAILED && !result.outputs().empty());
+    if (!needs_own_line) groups[group_name(result)].push_back(&result);
   }
+  std::erase_if(groups, [](const auto& group) { return group.second.size() < kLeastGroup; });
   return groups;
 }
 
@@ -133,7 +145,8 @@ std::optional<pb::CaseResult> GroupComparison::earlier_result(const pb::CaseResu
 std::optional<GateChange> GroupComparison::count_change() const {
   if (same_cases_) return std::nullopt;
   const auto passed = std::ranges::count(now_, pb::PASSED, &pb::CaseResult::status);
-  const bool fewer = now_.size() < case_count(before_) || std::cmp_less(passed, before_.passed());
+  // As many cases under other names also means that one is gone.
+  const bool fewer = now_.size() <= case_count(before_) || std::cmp_less(passed, before_.passed());
   return GateChange{fewer ? GateChange::Kind::kRegression : GateChange::Kind::kNewCase,
                     GateChange::Subject::kStatus,
                     fmt::format("other cases than before: {} -> {}, of which {} -> {} pass",

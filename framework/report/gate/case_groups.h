@@ -15,14 +15,13 @@
 
 namespace optest {
 
-// `check` gives this tag to the plainest case of each operator and type, and to the first large
-// one. They keep lines of their own, so that modelled cycles are still compared.
-inline constexpr const char* kSampleTag = "sample";
-
 using CaseList = std::vector<const pb::CaseResult*>;
 
-// By OP/DTYPE, with which each case's name starts.
-std::map<std::string, CaseList> group_cases(const pb::Report& report);
+// OP/DTYPE, with which a case's name starts.
+std::string group_name(const pb::CaseResult& result);
+
+// The groups of a report that a text baseline sums up. None, if the report is small.
+std::map<std::string, CaseList> groups_to_summarise(const pb::Report& report);
 
 pb::CaseGroup summarise_group(const std::string& name, const CaseList& cases);
 
@@ -43,7 +42,6 @@ class GroupComparison {
   };
   // From the worst case down, over the cases that pass and passed before.
   std::vector<AccuracyPair> accuracy() const;
-  bool has_same_cases() const { return same_cases_; }
 
  private:
   const pb::CaseGroup::Subset* subset_of(const pb::CaseResult& now) const;

@@ -8,6 +8,7 @@
 
 #include "optest/base/quoting.h"
 #include "optest/base/text.h"
+#include "optest/report/gate/case_groups.h"
 #include "optest/report/gate/time_change.h"
 #include "optest/report/report_file.h"
 #include "optest/report/result_text.h"
@@ -138,9 +139,19 @@ class Gate {
   void compare_with_baseline() {
     std::unordered_map<std::string_view, const pb::CaseResult*> unmatched(baseline_->cases_size());
     for (const pb::CaseResult& before : baseline_->cases()) unmatched[before.name()] = &before;
+    std::unordered_map<std::string, CaseList> grouped;
+    for (const pb::CaseGroup& group : baseline_->groups()) grouped[group.name()];
     for (const pb::CaseResult& now : report_.cases()) {
-      const auto entry = unmatched.extract(now.name());
-      compare(entry ? entry.mapped() : nullptr, now);
+      if (const auto entry = unmatched.extract(now.name())) {
+        compare(entry.mapped(), now);
+      } else if (const auto group = grouped.find(group_name(now)); group != grouped.end()) {
+        group->second.push_back(&now);
+      } else {
+        compare(nullptr, now);
+      }
+    }
+    for (const pb::CaseGroup& group : baseline_->groups()) {
+      compare_group(group, grouped[group.name()]);
     }
     for (const pb::CaseResult& before : baseline_->cases()) {
       if (!unmatched.contains(before.name())) continue;
@@ -148,6 +159,33 @@ class Gate {
                              status_word(before.status()) + " -> gone"});
     }
     result_.compared = report_.cases_size() + unmatched.size();
+  }
+
+  void compare_group(const pb::CaseGroup& before, const CaseList& cases) {
+    const GroupComparison group(before, cases);
+    for (const pb::CaseResult* now : cases) {
+      const Margins margins = limits_.of(now->op());
+      if (const std::optional<pb::CaseResult> earlier = group.earlier_result(*now)) {
+        add(*now, status_change(&*earlier, *now));
+        if (earlier->status() == now->status()) {
+          add(*now, severity_change(earlier->severity(), now->severity()));
+        }
+      } else if (now->status() == pb::FAILED) {
+        add(*now, status_change(nullptr, *now));
+      }
+      if (now->status() == pb::PASSED) add(*now, time_change(nullptr, *now, margins));
+    }
+    pb::CaseResult whole;
+    whole.set_name(before.name());
+    add(whole, group.count_change());
+    MaybeChange accuracy;
+    for (const auto& [quantile, was, now] : group.accuracy()) {
+      MaybeChange change = accuracy_change(was, now, limits_.of(cases[0]->op()).accuracy_factor);
+      if (!change || (accuracy && accuracy->kind <= change->kind)) continue;
+      change->numbers = fmt::format("{}: {}", quantile, change->numbers);
+      accuracy = std::move(change);
+    }
+    add(whole, accuracy);
   }
 
   void compare(const pb::CaseResult* before, const pb::CaseResult& now) {

@@ -24,9 +24,10 @@ def _to_mlx(x: Array | None) -> Any:
 
 def _call(function: Kernel, *tensors: Array | None, **attributes: Any) -> Array:
     y = function(*map(_to_mlx, tensors), **attributes)
-    if y.dtype == mx.bfloat16:
-        return np.array(y.view(mx.uint16)).view(ml_dtypes.bfloat16)
-    return np.array(y)
+    if y.dtype != mx.bfloat16:
+        return np.array(y)
+    result: Array = np.array(y.view(mx.uint16)).view(ml_dtypes.bfloat16)
+    return result
 
 
 def _unary(f: Kernel) -> Kernel:

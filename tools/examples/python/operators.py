@@ -2,6 +2,10 @@
 
 run-op-test tools/examples/python/cases.textproto --ops tools/examples/python/operators.py \
     --backend python:tools/examples/python/kernels.py
+
+A kernel may round only as the baseline does, so a 16-bit flash attention fails here. For that,
+and for any kernel that has a PyTorch reference, use `check --reference`, as in
+../reference/attention.py.
 """
 
 import math

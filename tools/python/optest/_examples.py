@@ -65,7 +65,7 @@ class Example:
 
     def like(self, values: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
         """A copy with the example's order of axes in memory."""
-        order = sorted(range(values.dim()), key=lambda axis: -self.tensor.stride(axis))
+        order = sorted(range(values.dim()), key=lambda axis: -self.tensor.stride()[axis])
         if self.tensor.is_contiguous() or 0 in self.tensor.stride():
             order.sort()
         back = [order.index(axis) for axis in range(values.dim())]
@@ -78,7 +78,9 @@ def has_structure(tensor: torch.Tensor) -> bool:
     if tensor.numel() < 2 or tensor.is_complex() or "_x2" in str(tensor.dtype):
         return True
     if tensor.dtype == torch.bool:
-        return tensor.dim() > 1 and bool((tensor == tensor.tril()).all() or not tensor.tril(-1).any())
+        return tensor.dim() > 1 and bool(
+            (tensor == tensor.tril()).all() or not tensor.tril(-1).any()
+        )
     values = tensor.double()
     if not values.isfinite().all():
         return True

@@ -5,14 +5,23 @@ from __future__ import annotations
 import contextlib
 import os
 import time
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Protocol
 
-from ._binding import Kernel
 from ._outputs import overwritten_inputs
 from ._protocol import Message, Reply, explain
 from ._tensors import Host
 
 IDLE_SECONDS = 200e-6
+
+
+class Kernel(Protocol):
+    @property
+    def function(self) -> Callable[..., Any]: ...
+
+    def arguments(
+        self, message: Message, tensor_of: Callable[[Message], Any], /
+    ) -> tuple[list[Any], dict[str, Any]]: ...
 
 
 class Invocation:

@@ -17,6 +17,8 @@ SAMPLES = 16
 NEARBY = 2.0**-7
 # With 16 samples, noise like the baseline's exceeds 12 estimated deviations twice in 10^9.
 DEVIATIONS = 12
+# A jump, as of `rint`, may go the other way where inputs this close would tip it.
+TIPPING = 16 * ROUNDOFF
 
 
 def terms_per_output(reference: Evaluate, inputs: list[Array], values: Array) -> float:
@@ -36,6 +38,18 @@ def terms_per_output(reference: Evaluate, inputs: list[Array], values: Array) ->
 
 def finite_squares(difference: Array) -> Array:
     return np.where(np.isfinite(difference), difference * difference, 0)
+
+
+def jumps(reference: Evaluate, inputs: list[Array], values: Array, term_size: Array) -> Array:
+    """How far each result moves for a tiny change of the inputs, where no slope explains it."""
+    random = np.random.default_rng(1)
+    greatest = np.zeros_like(values)
+    for _ in range(SAMPLES // 2):
+        changes = [random.uniform(-TIPPING, TIPPING, x.shape) for x in inputs]
+        for sign in (1, -1):
+            moved = reference([x * (1 + sign * change) for x, change in zip(inputs, changes)])
+            greatest = np.maximum(greatest, np.sqrt(finite_squares(moved - values)))
+    return np.where(greatest > 32 * TIPPING * term_size, greatest, 0)
 
 
 def derive_slack(
@@ -60,5 +74,6 @@ def derive_slack(
     # gives the size of its terms, and so the noise of a serial float32 sum of them.
     term_size = np.sqrt(responses / SAMPLES) / (NEARBY / np.sqrt(3))
     serial = 0.3 * np.sqrt(terms_per_output(reference, wide, values)) * term_size
-    slack: Array = DEVIATIONS * np.sqrt(errors / SAMPLES) + 8 * ROUNDOFF * (serial + np.abs(values))
+    noise = DEVIATIONS * np.sqrt(errors / SAMPLES) + 8 * ROUNDOFF * (serial + np.abs(values))
+    slack: Array = noise + jumps(reference, wide, values, term_size)
     return slack

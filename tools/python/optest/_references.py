@@ -44,7 +44,24 @@ def evaluate(function: Function, message: Message, tensors: list[Array]) -> Arra
     named.update(
         {entry["name"]: attribute_value(entry["value"]) for entry in message["attributes"]}
     )
-    return np.asarray(function(*required, **named))
+    result = function(*required, **named)
+    if isinstance(result, tuple):
+        raise beyond_this_kind("several outputs")
+    return np.asarray(result)
+
+
+def beyond_this_kind(what: str) -> Reply:
+    return Reply(
+        "invalid",
+        f"it returns {what}, but an optest.operator has one output, of its inputs' type; "
+        "write it in PyTorch, and use `check --reference`",
+    )
+
+
+def in_float64(values: Array) -> Array:
+    if values.dtype != np.float64:
+        raise beyond_this_kind(f"{values.dtype} for float64 inputs")
+    return values
 
 
 class References:
@@ -71,9 +88,8 @@ class References:
         baseline = partial(evaluate, op.baseline, message)
         present = [spec for spec in message["inputs"] if "dtype" in spec]
         if message["task"] == "shape":
-            return {
-                "shape": reference([np.broadcast_to(1.0, spec["shape"]) for spec in present]).shape
-            }
+            ones = [np.broadcast_to(1.0, spec["shape"]) for spec in present]
+            return {"shape": in_float64(reference(ones)).shape}
 
         self.host.begin(message)
         inputs = [self.host.tensor(spec) for spec in present]
@@ -81,9 +97,7 @@ class References:
         if message["task"] == "baseline":
             output[...] = baseline(inputs)
             return {}
-        values = reference([x.astype(np.float64) for x in inputs])
-        if values.dtype != np.float64:
-            raise Reply("invalid", f"it returned {values.dtype} for float64 inputs")
+        values = in_float64(reference([x.astype(np.float64) for x in inputs]))
         output[...] = values
         self.host.tensor(message["slack"])[...] = derive_slack(reference, baseline, inputs, values)
         return {}

@@ -55,7 +55,7 @@ def dynamic_quantize(x, to, block_size):
     step = block_size or x.shape[-1]
     x = x.astype(np.float32)
     blocks = [quantize_block(x[..., i : i + step], to) for i in range(0, x.shape[-1], step)]
-    return tuple(np.concatenate(parts, -1) for parts in zip(*blocks))
+    return tuple(np.concatenate(parts, -1) for parts in zip(*blocks, strict=True))
 
 
 def topk(x, k, axis, largest):

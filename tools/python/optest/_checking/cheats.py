@@ -83,5 +83,5 @@ class Stragglers:
         if any(thread.is_alive() for thread in own):
             raise Reply(
                 "failed",
-                "the kernel leaves a thread running when it returns; join it, or start it on import",
+                "the kernel leaves a thread running as it returns; join it, or start it on import",
             )

@@ -1,8 +1,8 @@
 """Starts workers from a process that has imported PyTorch already.
 
-run-op-test starts a small stand-in for each worker (framework/backend/python_host.cc), which sends its
-descriptors over the host's socket. The host forks the real worker into the stand-in's process
-group, and tells the stand-in how it ended.
+run-op-test starts a small stand-in for each worker (framework/backend/python_host.cc), which
+sends its descriptors over the host's socket. The host forks the real worker into the stand-in's
+process group, and tells the stand-in how it ended.
 """
 
 from __future__ import annotations

@@ -151,7 +151,7 @@ class ReferenceWorker:
 
     def fill(self, name: str, draw: Draw, target: torch.Tensor) -> None:
         """Has run-op-test draw the values."""
-        request = {"name": name, "kind": draw.kind, "shape": list(target.shape)}
+        request: Message = {"name": name, "kind": draw.kind, "shape": list(target.shape)}
         if draw.kind in ("integer", "permutation"):
             request.update(low=draw.a, high=draw.b - 1)
         self.connection.send({"status": "draw", "wide": target.dtype == torch.float64, **request})
@@ -290,7 +290,8 @@ def require_repeatable(call: Call) -> None:
     call.run(Meter(math.inf))
     pairs = [(a, b) for a, b in zip(first, call.results) if torch.is_tensor(a)]
     if torch.equal(state, torch.get_rng_state()) and not all(
-        same_bits(a, b) or torch.allclose(a.double(), b.double(), 1e-3, 1e-5, True) for a, b in pairs
+        same_bits(a, b) or torch.allclose(a.double(), b.double(), 1e-3, 1e-5, True)
+        for a, b in pairs
     ):
         raise Reply(
             "invalid",

@@ -33,7 +33,9 @@ class Inputs:
         if workload is not None and "workload" in sizes:
             sizes = {**workload.axes, **workload.scalars, **sizes}
         axes = self.axes.resolved(sizes)
-        values: dict[str, Any] = {s.name: sizes[s.name] for s in self.slots if s.axes is None and s.name in sizes}
+        values: dict[str, Any] = {
+            s.name: sizes[s.name] for s in self.slots if s.axes is None and s.name in sizes
+        }
         made = {}
         if self.custom is not None:
             made = self.custom({**axes, **values}, torch.device("cpu"))

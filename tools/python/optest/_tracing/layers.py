@@ -205,7 +205,7 @@ def _for_each_head(x: Tensor, q: Tensor) -> Tensor:
 
 def _in_layout_of(x: Tensor, like: Tensor) -> Tensor:
     """The code after attention may `view` its output, and so depend on its strides."""
-    order = sorted(range(like.dim()), key=lambda axis: -like.stride(axis))
+    order = sorted(range(like.dim()), key=lambda axis: -like.stride()[axis])
     back = sorted(range(like.dim()), key=order.__getitem__)
     return x.permute(order).contiguous().permute(back).to(like.dtype)
 
@@ -248,7 +248,8 @@ def _attention_backward(
     def over_heads(x: Tensor) -> Tensor:
         if x.shape[1] == k.shape[1]:
             return x.to(q.dtype)
-        return may_round(x, q.dtype).unflatten(1, (k.shape[1], -1)).sum(2).to(q.dtype)
+        groups: Tensor = may_round(x, q.dtype).unflatten(1, (k.shape[1], -1))
+        return groups.sum(2).to(q.dtype)
 
     of_q = (of_scores @ _for_each_head(k, q)).to(q.dtype)
     return of_q, over_heads(of_scores.mT @ wide(q)), over_heads(weights.mT @ grad)

@@ -103,6 +103,7 @@ class Added(Rounded):
         if self.is_exact:
             return y
         term = args[self._term]
+        size: Tensor | float
         if isinstance(term, Tensor):
             size = (term.abs() if term.is_complex() else term).clamp(-USUAL_SIZE, USUAL_SIZE)
         else:

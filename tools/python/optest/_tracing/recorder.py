@@ -32,7 +32,7 @@ class Recorder(TorchDispatchMode):
     """With a noisy `copy`, it follows the steps of `guide` for as long as the reference does."""
 
     def __init__(self, tape: Tape, copy: Copy, guide: Tape | None = None):
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.tape = tape
         self.copy = copy
         self.memory = Memory(tape, copy)

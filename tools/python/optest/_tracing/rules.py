@@ -67,7 +67,8 @@ _TABLE: dict[str, Rule] = {
     "relu clamp clamp_min clamp_max hardtanh": Clamped,
     "maximum minimum fmax fmin": Extreme,
     "isnan isinf isposinf isneginf isin equal allclose _local_scalar_dense": Exact,
-    "any all logical_and logical_or logical_xor logical_not nonzero nonzero_static count_nonzero": Exact,
+    "any all logical_and logical_or logical_xor logical_not": Exact,
+    "nonzero nonzero_static count_nonzero": Exact,
     "_unique _unique2 unique_dim unique_consecutive unique_dim_consecutive": Exact,
     # Jumps, which noise may tip
     "eq ne lt le gt ge": Compared,
@@ -128,7 +129,7 @@ _TABLE: dict[str, Rule] = {
         )
     ): Interpolated,
     "_fft_c2c _fft_r2c _fft_c2r": Transformed,
-    "grid_sampler_2d grid_sampler_3d grid_sampler_2d_backward grid_sampler_3d_backward": GridSampled,
+    _each("grid_sampler_{0} grid_sampler_{0}_backward", "23"): GridSampled,
     "linalg_solve_triangular triangular_solve _linalg_solve_ex linalg_lu_solve": Solved,
     "linalg_cholesky_ex cholesky_solve cholesky_inverse linalg_inv_ex": Solved,
     "_linalg_det _linalg_slogdet": Solved,

@@ -36,7 +36,7 @@ class Summed(Step):
         where others would average out.
         """
         size = torch.addcmul(squares, peak, peak).sqrt_()
-        deviation = size * (0.3 * self.roundoff * terms**0.5)
+        deviation: Tensor = size * (0.3 * self.roundoff * terms**0.5)
         if repeats is not None:
             deviation += peak.abs() * (0.1 * self.roundoff * terms * repeats**0.5)
         if self.tape.contract.truncating:
@@ -249,7 +249,8 @@ class Interpolated(Summed):
         plane = finite(x).abs_().flatten(2).amax(2).reshape(*x.shape[:2], *[1] * (x.dim() - 2))
         length = max(*x.shape[2:], *result.shape[2:])
         gathered = max(1, x.numel() / result.numel()) if "backward" in self.name else 1
-        return (plane * (self.tape.unit * (1 + 0.3 * length) * gathered)).expand_as(result).clone()
+        deviation: Tensor = plane * (self.tape.unit * (1 + 0.3 * length) * gathered)
+        return deviation.expand_as(result).clone()
 
 
 class Transformed(Summed):

@@ -1,8 +1,12 @@
-"""What tracing one case costs, in runs of its reference in float64."""
+"""What tracing one case costs, in runs of its reference in float64.
+
+After tools/test.sh: PYTHONPATH=tools/python build/venv/bin/python tools/benchmarks/tracing_cost.py
+"""
 
 from __future__ import annotations
 
 import argparse
+import inspect
 import statistics
 import time
 from collections.abc import Callable, Sequence
@@ -14,8 +18,6 @@ from optest._tracing import trace
 from torch.overrides import TorchFunctionMode
 from torch.profiler import profile
 from torch.utils._pytree import tree_map_only
-
-from .sizes import usual_sizes
 
 CASES: dict[str, dict[str, int]] = {
     "add_rms_norm": {"tokens": 256, "width": 4096},
@@ -32,10 +34,17 @@ CASES: dict[str, dict[str, int]] = {
 class InFloat64(TorchFunctionMode):
     """Keeps a reference's own casts from narrowing it again."""
 
-    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+    def __torch_function__(
+        self, function: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
         if function is torch.Tensor.float:
             return args[0].double()
         return function(*args, **kwargs or {})
+
+
+def usual_sizes(inputs: Callable[..., Any]) -> dict[str, Any]:
+    sizes = list(inspect.signature(inputs).parameters.values())[1:]
+    return {x.name: x.default[0] if isinstance(x.default, tuple) else x.default for x in sizes}
 
 
 def widened(args: Sequence[Any]) -> Any:
@@ -76,8 +85,8 @@ def measure(family: str, dtype: torch.dtype, sizes: dict[str, int], repeats: int
     one, all_ = (statistics.median(times) for times in zip(*pairs, strict=True))
     allowed = peak_bytes(plain) + 4 * 8 * outputs
     return (
-        f"| {family} | {str(dtype).removeprefix('torch.')} | {1e3 * one:.2f} ms | {1e3 * all_:.1f} ms "
-        f"| {all_ / one:.0f} | {peak_bytes(traced) / allowed:.2f} |"
+        f"| {family} | {str(dtype).removeprefix('torch.')} | {1e3 * one:.2f} ms "
+        f"| {1e3 * all_:.1f} ms | {all_ / one:.0f} | {peak_bytes(traced) / allowed:.2f} |"
     )
 
 

@@ -1,1 +1,0 @@
-"""Measures the limits that follow from a PyTorch reference. See docs/traced-limits.md."""
