@@ -98,7 +98,6 @@ void check_report_path(const Path& path) {
       report.ParseFromArray(start.data(), static_cast<int>(start.size()));
     }
     // Any protobuf file decodes as something, and case files have a `format_version` too.
-    if (!text && report.format_version() > kReportFormatVersion) return true;
     return report.format_version() > 0 &&
            (!report.run().backend().empty() ||
             (text && (report.complete() || !report.cases().empty())));

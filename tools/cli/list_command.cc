@@ -13,7 +13,7 @@ std::string types_text(DTypes dtypes, bool grouped) {
   std::vector<std::string> words;
   for (const auto& [word, group] :
        {std::pair("any", all_types()), std::pair("floats", float_types()),
-        std::pair("integers", integer_types())}) {
+        std::pair("integers", integer_types()), std::pair("narrow", narrow_types())}) {
     const auto has = [&](DType dtype) { return std::ranges::count(dtypes, dtype) > 0; };
     if (!grouped || !std::ranges::all_of(group, has)) continue;
     words.emplace_back(word);

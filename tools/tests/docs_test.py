@@ -47,20 +47,32 @@ def test_links_lead_somewhere():
             assert (page.parent / target).exists(), f"{page.name}: {target}"
 
 
-def test_the_readme_finds_a_bug_and_gates_the_mended_kernel(cli):
-    (kernel,) = blocks("README.md", "python")
-    _, finding, keeping = blocks("README.md", "sh")
-    write("kernels.py", kernel)
-    run = cli(*finding.split()[1:])
-    assert set(blocks("README.md", "text")[1].splitlines()) - {"..."} <= set(run.out.splitlines())
-    write("kernels.py", kernel.replace("exp(x)", "exp(x - x.max(axis, keepdims=True))"))
-    for command in keeping.splitlines():
-        assert cli(*command.partition("#")[0].split()[1:]).code == 0, command
-    write("kernels.py", kernel)
-    assert [cli(*line.split("#")[0].split()[1:]).code for line in keeping.splitlines()[::2]] == [
-        1,
-        1,
-    ]
+def shows(page, index, run):
+    return set(blocks(page, "text")[index].splitlines()) - {"..."} <= set(run.out.splitlines())
+
+
+def test_the_readme_finds_the_triton_kernels_bug(cli, monkeypatch):
+    example = (ROOT / "tools/examples/reference/add_rms_norm.py").read_text()
+    assert blocks("README.md", "python")[0] in example
+    write("add_rms_norm.py", example)
+    monkeypatch.setenv("TRITON_INTERPRET", "1")
+    run = cli(*blocks("README.md", "sh")[1].splitlines()[-1].split()[1:], "--budget", 100)
+    assert run.code == 1 and shows("README.md", 1, run), run.out
+
+
+def test_the_readme_gates_a_kernel(cli):
+    commands = [line.split("#")[0].split()[1:] for line in blocks("README.md", "sh")[2].splitlines()]
+    write("kernels.py", "def neg(x): return -x")
+    assert [cli(*command).code for command in commands] == [0, 0, 0, 0]
+    write("kernels.py", "def neg(x): return 0 - x")
+    assert [cli(*command).code for command in commands[::2]] == [1, 1]
+
+
+def test_the_example_of_a_reference_shows_real_output(cli):
+    page = "docs/any-kernel.md"
+    write("rope.py", blocks(page, "python")[0])
+    run = cli(*blocks(page, "sh")[0].split()[1:], "--budget", 100)
+    assert run.code == 1 and shows(page, 0, run), run.out
 
 
 def test_the_example_of_check_shows_real_output(cli):
@@ -78,8 +90,7 @@ def test_the_walk_through_reaches_its_verdicts(cli):
     arguments = blocks(page, "sh")[0].split()[1:]
     write("kernels.py", first)
     run = cli(*arguments)
-    assert run.code == 1
-    assert set(blocks(page, "text")[0].splitlines()) - {"..."} <= set(run.out.splitlines())
+    assert run.code == 1 and shows(page, 0, run), run.out
     write("kernels.py", mended)
     assert cli(*arguments).totals == (8, 0, 0)
 

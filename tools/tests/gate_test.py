@@ -191,8 +191,8 @@ def test_later_fields_are_passed_over_and_later_versions_refused(cli, gate):
     binary = Path("r.pb").read_bytes()
     Path("r.pb").write_bytes(binary + b"\xf8\x07\x01")  # field 127, a number
     assert cli("gate", "--baseline", "base.textproto", "r.pb").code == 0
-    Path("r.pb").write_bytes(b"\x08\x07" + b"\xff" * 9)
-    assert "r.pb: format version 7 is from a later release" in cli("report", "r.pb").err
+    Path("later.pb").write_bytes(b"\x08\x07" + b"\xff" * 9)
+    assert "later.pb: format version 7 is from a later release" in cli("report", "later.pb").err
     edit("format_version: 1", "format_version: 2 status: <>> ")
     assert "base.textproto: format version 2 is from a later release" in gate().err
 

@@ -82,14 +82,12 @@ def test_reports_shards_timing_and_the_gate_apply(cli):
     assert cli("gate", "--baseline", "base.textproto", "r.pb").code == 1
 
 
-def test_the_triton_example_passes_and_its_broken_twin_is_told_why(cli, monkeypatch):
+def test_the_triton_example_passes(cli, monkeypatch):
     monkeypatch.setenv("TRITON_INTERPRET", "1")
     example = ROOT / "tools/examples/reference/add_rms_norm.py"
     flags = ["--reference", example, "--dtype", "float16", "--size", "tokens=1,3,8"]
     run = cli("check", *flags, "--kernel", example)
     assert run.code == 0 and run.totals[0] > 100, run.out + run.err
-    run = cli("check", *flags, "--kernel", f"{example}:broken", "--fail-fast")
-    assert run.code == 1 and "cause: it fails when residual " in run.out, run.out
 
 
 def test_pytorchs_flash_attention_passes(cli):

@@ -39,6 +39,13 @@ Edited rounded_up(const Case& test, std::optional<size_t> which, int64_t tile, i
   return edited;
 }
 
+// For a path that serves only some lengths: one more element fills the tile, and mends it.
+bool fails_just_short(Rerunner& rerunner, const Case& test, int64_t extent, int64_t tile) {
+  const int64_t whole = round_up(extent, tile);
+  return rerunner.passes(resized(test, extent, whole)) &&
+         rerunner.fails(resized(test, extent, whole - 1));
+}
+
 bool examine_tail(Rerunner& rerunner, Investigation& found, std::optional<size_t> which) {
   const Case thin = thinned(found.subject);
   const Case& test =
@@ -53,9 +60,11 @@ bool examine_tail(Rerunner& rerunner, Investigation& found, std::optional<size_t
     if (!rerunner.passes(rounded_up(test, which, tile, 2 * tile))) continue;
     // A longer sum may pass just because it dilutes the error, so a longer ragged one must fail.
     const bool sums = !test.op->traits.elementwise;
-    if (sums &&
-        !rerunner.fails(rounded_up(test, which, tile, which ? extents[*which] % tile : 1)) &&
-        !rerunner.fails(rounded_up(test, which, tile, 2 * tile - 1))) {
+    const bool at_any_length =
+        !sums ||
+        rerunner.fails(rounded_up(test, which, tile, which ? extents[*which] % tile : 1)) ||
+        rerunner.fails(rounded_up(test, which, tile, 2 * tile - 1));
+    if (!at_any_length && !(which && fails_just_short(rerunner, test, extents[*which], tile))) {
       return false;
     }
     const std::string evidence =
@@ -66,8 +75,9 @@ bool examine_tail(Rerunner& rerunner, Investigation& found, std::optional<size_t
       return rounded_up(thinned(with_stored_data(other, seed)), 0, tile);
     };
     // Passing at the least tile tried says nothing about the size of the real tile.
-    const std::string where =
-        tile == 2 || tile == 6 ? "" : fmt::format(", where a length is no multiple of {}", tile);
+    const std::string where = tile == 2 || tile == 6 || !at_any_length
+                                  ? ""
+                                  : fmt::format(", where a length is no multiple of {}", tile);
     add_cause(found,
               {Symptom::kLastTile,
                fmt::format("only with a partial last tile{}: the tail or its padding is mishandled",

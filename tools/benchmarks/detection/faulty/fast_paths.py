@@ -130,7 +130,7 @@ def one_line_shared_between_two_cores(x: Array) -> Array:
     return like(x, wide(x).sum(-1))
 
 
-@precision("matmul", "bfloat16", "precision rounding")
+@precision("matmul", "bfloat16", "precision rounding attribute")
 def bias_added_after_rounding(a: Array, b: Array, bias: Array | None) -> Array:
     y = like(a, wide(a) @ wide(b))
     return y if bias is None else like(a, wide(y) + wide(bias))

@@ -234,7 +234,7 @@ def mean_stored_narrow(x: Array) -> Array:
     return like(x, d / np.sqrt((d * d).mean(-1, keepdims=True) + F32(1e-5)))
 
 
-@precision("var", "float32", "factor")
+@precision("var", "float32", "factor ignored_attribute")
 def divides_by_one_fewer(x: Array) -> Array:
     return exactly(lambda v: v.var(-1, ddof=int(v.shape[-1] > 1)), x)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -69,10 +70,12 @@ class Product(Summed):
         total = finite(result)
         peak, repeats = total.abs(), None
         if self.terms > FEW_TERMS:
-            peak, repeats = self.structure(a, b, total)
-        squared = args.copy()
-        squared[first], squared[second] = a.square_(), b.square_()
-        squares = self.compute(squared).clamp_min_(0)
+            # Sorted or alternating terms have partial sums that far exceed their sum.
+            for partial in self.partial_sums(args, a, b):
+                torch.maximum(peak, partial.abs(), out=peak)
+                torch.maximum(peak, partial.sub_(total).abs_(), out=peak)
+            repeats = self.share_of_equal_terms(a, b)
+        squares = self.of_factors(args, a.square_(), b.square_()).clamp_min_(0)
         if repeats is not None:
             # Terms that differ by less than the sum's ULP round like equal ones.
             alike = 1 - min(0.5, (2 * self.roundoff * self.terms) ** 2)
@@ -86,14 +89,19 @@ class Product(Summed):
             deviation += squares.sqrt_().hypot_(peak) * (torch.finfo(self.tape.narrow).eps / 7)
         return deviation
 
-    def structure(self, a: Tensor, b: Tensor, total: Tensor) -> tuple[Tensor, Tensor]:
-        """The greatest partial sum of sorted or alternating terms, and the share that repeat."""
-        peak = total.abs()
+    def of_factors(self, args: list[Any], a: Tensor, b: Tensor) -> Tensor:
+        first, second = self.factor_slots()
+        changed = args.copy()
+        changed[first], changed[second] = a, b
+        result: Tensor = self.compute(changed)
+        return result
+
+    def partial_sums(self, args: list[Any], a: Tensor, b: Tensor) -> Iterator[Tensor]:
         for part in (slice(self.terms // 2), slice(None, None, 2)):
-            partial = a[..., part] @ b[..., part, :]
-            torch.maximum(peak, partial.abs(), out=peak)
-            torch.maximum(peak, partial.sub_(total).abs_(), out=peak)
-        return peak, share_repeated(a, -1) * share_repeated(b, -2)
+            yield a[..., part] @ b[..., part, :]
+
+    def share_of_equal_terms(self, a: Tensor, b: Tensor) -> Tensor:
+        return share_repeated(a, -1) * share_repeated(b, -2)
 
     def sample(self, args: list[Any], noise: Noise) -> Any:
         if self._clean is None or not noise.replays:
@@ -106,9 +114,20 @@ class Convolved(Product):
     def count_terms(self, args: list[Any]) -> int:
         return _window_terms(args[1], self.argument(args, "groups"), args[6])
 
-    def structure(self, a: Tensor, b: Tensor, total: Tensor) -> tuple[Tensor, Tensor]:
+    def summed_channels(self, args: list[Any]) -> int:
+        """The axis of the second factor, besides those of its window, that the terms lie along."""
+        return 0 if self.argument(args, "transposed") else 1
+
+    def partial_sums(self, args: list[Any], a: Tensor, b: Tensor) -> Iterator[Tensor]:
+        for axis in (self.summed_channels(args), *range(2, b.dim())):
+            if b.shape[axis] > 1:
+                half = b.clone()
+                half.narrow(axis, 0, b.shape[axis] // 2).zero_()
+                yield self.of_factors(args, a, half)
+
+    def share_of_equal_terms(self, a: Tensor, b: Tensor) -> Tensor:
         shares = [max(share_repeated(x, d).mean().item() for d in range(x.dim())) for x in (a, b)]
-        return total.abs(), torch.tensor(math.prod(shares), dtype=torch.float64)
+        return torch.tensor(math.prod(shares), dtype=torch.float64)
 
 
 def _window_terms(weight: Tensor, groups: int, transposed: bool) -> int:
@@ -133,6 +152,9 @@ class ConvolutionGradient(Convolved):
             positions = x if transposed else grad
             return int(positions.numel() // positions.shape[1])
         return _window_terms(weight, self.argument(args, "groups"), not transposed)
+
+    def summed_channels(self, args: list[Any]) -> int:
+        return 0 if self._of_weight else 1 - super().summed_channels(args)
 
     def compute(self, args: list[Any]) -> Any:
         return self.call(args)[self._of_weight]
