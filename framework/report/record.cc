@@ -110,8 +110,12 @@ std::string digest_of(const npu::Chip& chip) {
                   fmt::join(chip.route_bytes_per_cycle, ","), chip.read_latency, chip.write_latency,
                   chip.barrier_cycles, chip.flag_cycles, chip.scalar_cycles,
                   chip.with_scalar_operand.per_repeat, chip.with_scalar_operand.startup);
+  // Stored baselines hold this digest, so "every type" keeps one value however many types there
+  // are.
+  constexpr uint64_t kEveryType = 0x1fff;
   for (const auto& [dtypes, cost] : chip.instructions) {
-    facts += fmt::format(" {}:{}:{}", dtypes.to_ullong(), cost.per_repeat, cost.startup);
+    const uint64_t types = dtypes.all() ? kEveryType : dtypes.to_ullong();
+    facts += fmt::format(" {}:{}:{}", types, cost.per_repeat, cost.startup);
   }
   return fmt::format("{:016x}", stable_hash(facts));
 }

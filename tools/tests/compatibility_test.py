@@ -23,6 +23,7 @@ def test_cases_keep_their_names_and_verdicts_under_the_contract(cli):
         read_report(path)["run"] for path in ("optest-report.pb", FROZEN / "report.pb")
     )
     assert now["contract_digest"] == then["contract_digest"]
+    assert now["chip_digest"] == then["chip_digest"]
 
 
 def test_the_chip(cli):
