@@ -79,8 +79,9 @@ void require_output(const Scope& scope, const std::string& name) {
     const Operator& op = Registry::global()[op_name];
     for (size_t i = 0; i < op.output_count(); ++i) known.push_back(op.output_name(i));
   }
-  if (!known.empty() && std::ranges::count(known, name) == 0)
+  if (!known.empty() && std::ranges::count(known, name) == 0) {
     throw Error("{}", unknown_name("output", name, known));
+  }
 }
 
 OperatorLimit limit_from(const pb::OperatorLimit& clause, const Place& place) {

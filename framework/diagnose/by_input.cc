@@ -139,8 +139,9 @@ MaybeFinding by_interval(const Survey& survey, const std::vector<Column>& operan
   if (survey.wrong.size() < 4) return {};
   IntervalSearch search(survey, operands);
   for (const bool magnitudes : {false, true}) {
-    for (const auto& [name, dtype, values] : operands)
+    for (const auto& [name, dtype, values] : operands) {
       search.consider(name, dtype, values, magnitudes);
+    }
   }
   if (operands.size() > 1) search.consider("result", survey.dtype, survey.expected, true);
   return search.best;

@@ -70,8 +70,9 @@ MaybeFinding absolute_error(const Survey& survey) {
   const auto error_at = [&](int64_t at) { return std::abs(survey.got[at] - survey.expected[at]); };
   const double greatest = error_at(std::ranges::max(survey.wrong, {}, error_at));
   const double ulp_of_one = ulp_at(1, format_of(coarser_type(survey.call.signature)));
-  if (greatest > 8 * ulp_of_one || size_at(std::ranges::max(survey.wrong, {}, size_at)) > 0.5)
+  if (greatest > 8 * ulp_of_one || size_at(std::ranges::max(survey.wrong, {}, size_at)) > 0.5) {
     return {};
+  }
   std::ranges::sort(sample, {}, size_at);
   const auto relative_error = [&](size_t first, size_t count) {
     std::vector<double> errors;

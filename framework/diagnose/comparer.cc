@@ -17,7 +17,7 @@ using State = Compared::State;
 // Turns the reference's blocks into elements that have a position and an expected value.
 class ElementSink : public ReferenceSink {
  public:
-  explicit ElementSink(const TensorSpec& spec) : spec_(spec) {}
+  explicit ElementSink(TensorSpec spec) : spec_(std::move(spec)) {}
 
   void enter(const Region& region) override {
     positions_ = Layout::dense(spec_.shape).window(region.box).permute(region.order);

@@ -115,8 +115,9 @@ MaybeFinding find_device_rule(const Survey& survey, const Findings& seen) {
     rule.declare(declared);
     if (!admits(survey, declared)) continue;
     Finding finding{rule.symptom, rule.summary, "under that rule, the whole output is right"};
-    if (finding.summary.empty())
+    if (finding.summary.empty()) {
       finding = *std::ranges::find(seen, rule.symptom, &Finding::symptom);
+    }
     finding.remedy = device_line(signature, rule.clause);
     return finding;
   }

@@ -66,8 +66,9 @@ MaybeFinding locate_errors(const Survey& survey) {
   if (MaybeFinding finding = find_by_input(survey)) return finding;
   // Special values are planted in particular places, so there a place says nothing of its own.
   const SpecialInputs& specials = survey.grading.specials;
-  if ((specials.nan || specials.infinity) && !survey.call.signature.op->traits.moves_data)
+  if ((specials.nan || specials.infinity) && !survey.call.signature.op->traits.moves_data) {
     return {};
+  }
   return find_by_place(survey);
 }
 
@@ -118,7 +119,7 @@ void find_causes(const Survey& survey, const Verdict& verdict, const DiagnosisOp
   const MaybeFinding where = locate_errors(survey);
   // Slight errors in regular integers, such as a count, fall into a regular pattern by themselves.
   const bool regular = has_symptom(findings, Symptom::kPrecision) && !is_float(survey.dtype);
-  if (where && !(regular && where->symptom == Symptom::kOneCore)) add(where);
+  if (where && (!regular || where->symptom != Symptom::kOneCore)) add(where);
   if (const Check* bias = failed_check(verdict, Check::Kind::kBias); bias && findings.empty()) {
     add(Finding{Symptom::kRounding,
                 bias->value < 0 ? "the errors lean toward zero" : "the errors lean away from zero",

@@ -17,8 +17,9 @@ void summarise(const pb::Report& report, FailureGroup& group) {
   const std::string cause = first_cause(report.cases(group.example));
   for (const int position : group.cases) {
     const pb::CaseResult& result = report.cases(position);
-    if (std::ranges::count(group.dtypes, result.dtype()) == 0)
+    if (std::ranges::count(group.dtypes, result.dtype()) == 0) {
       group.dtypes.push_back(result.dtype());
+    }
     if (std::ranges::count(result.diagnosis(), cause, &pb::Finding::cause) > 0) ++group.with_cause;
   }
   std::erase(group.dtypes, "");

@@ -60,8 +60,9 @@ std::string pass_text(const pb::CaseResult& result) {
     parts.push_back(fmt::format("{}: {}", output.name(),
                                 accuracy_and_remarks(output.accuracy(), output.dtype())));
   }
-  if (parts.empty() && result.has_accuracy())
+  if (parts.empty() && result.has_accuracy()) {
     parts.push_back(accuracy_and_remarks(result.accuracy(), result.dtype()));
+  }
   if (const pb::Modelled& modelled = result.modelled(); modelled.cycles() > 0) {
     const bool io = modelled.bottleneck() == "io";
     parts.push_back(

@@ -40,8 +40,8 @@ bool is_of_kind(const pb::CaseResult& result, KnownFailure::Kind kind) {
 bool excuses(const KnownFailure& known, const pb::CaseResult& result) {
   using enum KnownFailure::Kind;
   // What may have harmed memory or the device is excused only by name.
-  static const std::vector kUnlessNamed = {kWrong, kNotRefused, kError};
-  return std::ranges::any_of(known.kinds.empty() ? kUnlessNamed : known.kinds,
+  static const std::vector unless_named = {kWrong, kNotRefused, kError};
+  return std::ranges::any_of(known.kinds.empty() ? unless_named : known.kinds,
                              [&](KnownFailure::Kind kind) { return is_of_kind(result, kind); });
 }
 

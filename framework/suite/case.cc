@@ -45,10 +45,10 @@ std::optional<size_t> Case::input_under(size_t output_index) const {
 }
 
 const Placement& Case::output_placement(size_t index) const {
-  static const Placement kDense;
+  static const Placement dense;
   if (const std::optional<size_t> input = input_under(index)) return inputs.at(*input).placement;
   if (index == 0) return output;
-  return index <= more_outputs.size() ? more_outputs[index - 1].placement : kDense;
+  return index <= more_outputs.size() ? more_outputs[index - 1].placement : dense;
 }
 
 }  // namespace optest

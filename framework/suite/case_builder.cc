@@ -252,6 +252,7 @@ void CaseBuilder::read_outputs(Case& test) {
   const Operator& op = *test.op;
   if (std::cmp_greater(message_.output_size(), op.output_count())) {
     std::vector<std::string> names;
+    names.reserve(op.output_count());
     for (size_t i = 0; i < op.output_count(); ++i) names.push_back(op.output_name(i));
     place_.fail("output", static_cast<int>(op.output_count()),
                 fmt::format("is given {} times, but {} has {}: {}", message_.output_size(), op.name,

@@ -101,8 +101,9 @@ void add_traced_checks(const TracedOutput& traced, const Tensor& output, const L
   }
   if (verdict.counts.wrong > 0) return;
   if (auto rms = check_rms(traced, output, limit)) verdict.checks.push_back(*std::move(rms));
-  if (auto distinct = check_distinct(traced, output))
+  if (auto distinct = check_distinct(traced, output)) {
     verdict.checks.push_back(*std::move(distinct));
+  }
 }
 
 }  // namespace optest

@@ -104,7 +104,7 @@ class Expectations {
 
   bool is_tied_index(int64_t position, double got) const {
     if (!first_.present()) return false;
-    const int64_t last = element_of<int64_t>(last_, position);
+    const auto last = element_of<int64_t>(last_, position);
     for (auto i = element_of<int64_t>(first_, position); i <= last; ++i) {
       if (static_cast<double>(candidates_.at(i)) == got) return true;
     }

@@ -52,7 +52,6 @@ void add_traced_checks(const TracedOutput& traced, const Tensor& output, const L
                        Verdict& verdict);
 
 // What the tracer needs of a contract, as the keyword arguments of its Contract class.
-std::string traced_contract_json(const Contract& contract, DType data_type,
-                                 std::string_view op = "");
+std::string traced_contract_json(const Contract& whole, DType data_type, std::string_view op = "");
 
 }  // namespace optest

@@ -98,7 +98,9 @@ std::vector<TextPiece> split_blocks(std::string_view text) {
     piece_has_tokens = true;
     if (token == "{" || token == "[") {
       ++depth;
-    } else if ((token == "}" || token == "]") && depth > 0 && --depth == 0) {
+    } else if ((token == "}" || token == "]") && depth > 0) {
+      --depth;
+      if (depth > 0) continue;
       const std::string_view after = text.substr(offset + 1, 1);
       cut(offset + 1 + (after == "," || after == ";" ? tokens.next().size() : 0));
       piece_has_tokens = false;

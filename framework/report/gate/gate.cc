@@ -191,8 +191,9 @@ class Gate {
   void compare(const pb::CaseResult* before, const pb::CaseResult& now) {
     add(now, status_change(before, now));
     const Margins margins = limits_.of(now.op());
-    if (before != nullptr && before->status() == now.status())
+    if (before != nullptr && before->status() == now.status()) {
       compare_results(*before, now, margins);
+    }
     if (now.status() == pb::PASSED) add(now, time_change(before, now, margins));
   }
 

@@ -57,8 +57,9 @@ Cells accuracy_row(const std::string& name, const std::string& word, const pb::A
 
 // One for each output.
 std::vector<Cells> accuracy_rows(const pb::CaseResult& result) {
-  if (result.outputs().empty())
+  if (result.outputs().empty()) {
     return {accuracy_row(result.name(), result_word(result), result.accuracy())};
+  }
   std::vector<Cells> rows;
   for (const pb::OutputResult& output : result.outputs()) {
     rows.push_back(accuracy_row(fmt::format("{}, output {}", result.name(), output.name()),

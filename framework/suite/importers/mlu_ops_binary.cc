@@ -88,8 +88,9 @@ void convert(const binary::Node& from, mlu::Node& to) {
   if (from.has_log_param()) {
     to.mutable_log_param()->set_log_base(name_in(kLogBases, from.log_param().log_base()));
   }
-  if (from.has_lgamma_param())
+  if (from.has_lgamma_param()) {
     to.mutable_lgamma_param()->set_inplace(from.lgamma_param().inplace());
+  }
 }
 
 }  // namespace

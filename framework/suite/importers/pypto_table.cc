@@ -80,8 +80,9 @@ void read_pypto_table(const Path& path, std::string_view text, Suite& suite) {
     }
     try {
       const PyptoCells row(columns, cells.cells, table.separator);
-      if (!is_remark(row, cells))
+      if (!is_remark(row, cells)) {
         suite.cases.push_back(read_pypto_case(row, path, cells.line, names));
+      }
     } catch (const Error& error) {
       suite.errors.push_back(fmt::format("{}:{}: {}", path.string(), cells.line, error.what()));
     }
