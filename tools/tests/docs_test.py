@@ -61,7 +61,9 @@ def test_the_readme_finds_the_triton_kernels_bug(cli, monkeypatch):
 
 
 def test_the_readme_gates_a_kernel(cli):
-    commands = [line.split("#")[0].split()[1:] for line in blocks("README.md", "sh")[2].splitlines()]
+    commands = [
+        line.split("#")[0].split()[1:] for line in blocks("README.md", "sh")[2].splitlines()
+    ]
     write("kernels.py", "def neg(x): return -x")
     assert [cli(*command).code for command in commands] == [0, 0, 0, 0]
     write("kernels.py", "def neg(x): return 0 - x")
