@@ -54,8 +54,9 @@ void reshape_input(Case& test, size_t index, const TensorSpec& spec, int64_t fir
     return;
   }
   for (size_t axis = 0; axis < spec.rank(); ++axis) {
-    if (spec.shape[axis] != tensor.shape()[axis])
+    if (spec.shape[axis] != tensor.shape()[axis]) {
       tensor = cycled(tensor, axis, spec.shape[axis], first);
+    }
   }
   store(input, tensor);
 }

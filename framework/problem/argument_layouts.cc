@@ -24,8 +24,9 @@ Dims strides_of(ArgumentLayout layout, Dims shape, int64_t position) {
   if (layout == kTransposed && rank >= 2) std::swap(order[rank - 2], order[rank - 1]);
   if (layout == kSwapped && rank >= 3) std::swap(order[rank - 3], order[rank - 2]);
   if (layout == kChannelsLast && rank >= 3) order = move_to_end(rank, {1});
-  if (layout == kSliced && rank >= 1)
+  if (layout == kSliced && rank >= 1) {
     shape.back() = round_up(shape.back(), 16) + 16 * (position + 1);
+  }
   if (layout == kPadded && rank >= 1) shape.back() += 2 * position + 1;
   Dims strides = strides_in_order(shape, order);
   for (size_t axis = 0; axis < rank; ++axis) {

@@ -131,8 +131,7 @@ class Chooser {
       int64_t value = usual == 1 ? 2 : (usual + usual / 8 + 1) | 1;
       while (!taken.insert(search_.snapped(name, value)).second && value < 2 * usual + 16) ++value;
       const Point next = with_size(ragged_, name, search_.snapped(name, value));
-      if (search_.fit(next, {name}, budget_.large))
-        ragged_ = *search_.fit(next, {name}, budget_.large);
+      ragged_ = search_.fit(next, {name}, budget_.large).value_or(ragged_);
       const int64_t longer = usual < 8 ? value : std::max(value, 129 + 2 * value);
       wide = with_size(wide, name, search_.snapped(name, longer));
     }
@@ -268,8 +267,9 @@ class Chooser {
       for (const int64_t tried : {value, search_.snapped(name, value)}) {
         const Point point = with_size(others, name, tried);
         if (tried < value) continue;
-        if (const auto found = search_.fit(point, {name}, budget))
+        if (const auto found = search_.fit(point, {name}, budget)) {
           return CallRecipe{dtype_, *found};
+        }
       }
       if (budget >= most) return fitted(with_size(others, name, value), {name}, most);
     }
@@ -315,29 +315,32 @@ class Chooser {
   std::vector<CallSurvey::Draw> all_draws() const {
     std::vector<Point> points = {usual_};
     for (const SizeSpec& option : options_) {
-      for (const std::string& value : option.allowed)
+      for (const std::string& value : option.allowed) {
         points.emplace_back(usual_)[option.name] = value;
+      }
     }
     std::vector<CallSurvey::Draw> draws;
     for (const Point& point : points) {
       for (const CallSurvey::Draw& draw : search_.survey(point, budget_.large).draws) {
-        if (std::ranges::count(draws, draw.name, &CallSurvey::Draw::name) == 0)
+        if (std::ranges::count(draws, draw.name, &CallSurvey::Draw::name) == 0) {
           draws.push_back(draw);
+        }
       }
     }
     return draws;
   }
 
   void add_pattern(Rank rank, const NamedTexts& data, int variant = 0) {
-    add(rank, CallRecipe{.data = data, .salt = uint64_t(variant)}.text(), [=, this](Dice& dice) {
-      Recipe recipe;
-      // An option may take the draw away.
-      for (int trial = 0; trial < 4 && (!recipe || recipe->data.empty()); ++trial) {
-        recipe = CallRecipe{dtype_, some_body(dice)};
-        for (const auto& [name, pattern] : data) recipe = with_data(recipe, pattern, name);
-      }
-      return recipe;
-    });
+    add(rank, CallRecipe{.data = data, .salt = static_cast<uint64_t>(variant)}.text(),
+        [=, this](Dice& dice) {
+          Recipe recipe;
+          // An option may take the draw away.
+          for (int trial = 0; trial < 4 && (!recipe || recipe->data.empty()); ++trial) {
+            recipe = CallRecipe{dtype_, some_body(dice)};
+            for (const auto& [name, pattern] : data) recipe = with_data(recipe, pattern, name);
+          }
+          return recipe;
+        });
   }
 
   void add_data() {
@@ -358,8 +361,9 @@ class Chooser {
       }
       for (size_t j = 0; j < i && i < 6; ++j) {
         for (const auto& [first, second] : kPairs) {
-          if (!is_pattern_for(draws[j].kind, first) || !is_pattern_for(draws[i].kind, second))
+          if (!is_pattern_for(draws[j].kind, first) || !is_pattern_for(draws[i].kind, second)) {
             continue;
+          }
           add_pattern(i == 1 ? Rank::kFirst : Rank::kSecond,
                       {{draws[j].name, first}, {draws[i].name, second}});
         }

@@ -28,14 +28,16 @@ void require_accepted(const CallSurvey& survey, const CallRecipe& recipe) {
 
 // The usual sizes, shrunk to the first of some growing budgets that they can be fitted to.
 NamedTexts affordable_usual(const SizeSearch& search, DType dtype) {
-  const NamedTexts usual = search.usual();
+  NamedTexts usual = search.usual();
   const CallSurvey first = search.survey(usual, kLargeWork);
   require_accepted(first, {dtype, usual});
   if (first.accepted()) return usual;
-  for (double budget = kLargeWork / 2; budget < 8 * most_work(); budget *= 8) {
+  double budget = kLargeWork / 2;
+  while (budget < 8 * most_work()) {
     const double allowed = std::min(budget, most_work());
     if (const std::optional<NamedTexts> point = search.fit(usual, {}, allowed)) return *point;
     require_accepted(search.survey(usual, allowed), {dtype, usual});
+    budget *= 8;
   }
   throw Error("judging {} needs more memory than there is; make its sizes smaller, with --size",
               CallRecipe{dtype, usual}.text());

@@ -107,8 +107,9 @@ void RecipeExperiments::simplify(CallRecipe& subject) {
   take(CallRecipe{subject.dtype, subject.sizes});
   take(without_dead(subject));
   for (const Field field : {&CallRecipe::layouts, &CallRecipe::data}) {
-    for (const auto& [name, value] : NamedTexts(subject.*field))
+    for (const auto& [name, value] : NamedTexts(subject.*field)) {
       take(without(field, name)(subject));
+    }
   }
   CallRecipe at_usual = subject;
   at_usual.sizes = usual;

@@ -165,8 +165,9 @@ class RecipeTriage {
     constexpr size_t kMost = 4;
     const CallRecipe own = recipe_of(result);
     std::vector<CallRecipe> earlier;
-    for (const Result* other = &result; other != results_.data();)
+    for (const Result* other = &result; other != results_.data();) {
       earlier.push_back(recipe_of(*--other));
+    }
     const auto twin = std::ranges::find(earlier, own.sizes, &CallRecipe::sizes);
     if (twin != earlier.end()) std::rotate(earlier.begin(), twin, twin + 1);
     if (earlier.size() > kMost) earlier.erase(earlier.begin() + kMost - 1, earlier.end() - 1);

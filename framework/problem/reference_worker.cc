@@ -197,8 +197,9 @@ std::shared_ptr<const TracedCall> ReferenceWorker::trace(const CallRecipe& recip
     throw Unsupported("the reference rejects the call\n{}", rejection_text(reply));
   }
   if (reply.status != "ok") throw Error("{}", rejection_text(reply));
-  for (const Json& name : reply.body.at("dead"))
+  for (const Json& name : reply.body.at("dead")) {
     with_dead_elements_.insert(name.get<std::string>());
+  }
   return fetch_call(*session_, reply.body);
 }
 

@@ -79,7 +79,7 @@ std::optional<NamedTexts> SizeSearch::smaller(const NamedTexts& point, const std
   const int64_t half = value % 2 == 0 || value < 4 ? ceil_div(value, 2) : value / 2 | 1;
   for (const int64_t next : {snapped(name, half), round_up(half, 8), size_at(usual(), name)}) {
     if (next >= value || next < 1) continue;
-    const NamedTexts candidate = with_size(point, name, next);
+    NamedTexts candidate = with_size(point, name, next);
     if (!is_rejected(candidate, budget)) return candidate;
     // Sizes that are equal may have to be.
     NamedTexts together = candidate;

@@ -95,8 +95,9 @@ class FloatReference {
     if (own_limit_.excludes(given[0])) return {Alternative::unjudged()};
     for (size_t i = 0; i < call_.inputs.size(); ++i) {
       const Tensor& input = call_.inputs[i];
-      if (input.present() && own_limit_.excuses(input.dtype(), given[i]))
+      if (input.present() && own_limit_.excuses(input.dtype(), given[i])) {
         return {Alternative::unjudged()};
+      }
     }
     Alternatives others;
     if (description_.alternatives) {

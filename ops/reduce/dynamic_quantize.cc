@@ -16,7 +16,7 @@ namespace {
 
 using npu::Value;
 
-enum : size_t { kCodes, kScale };
+enum : uint8_t { kCodes, kScale };
 
 // The limit of a float32 division, which also covers multiplying by a reciprocal.
 constexpr double kScaleUlps = 2.5;
@@ -113,15 +113,17 @@ class BlockReference {
     if (std::isfinite(got) && round_to(DType::kFloat32, scale) == 0) return {{.value = got}};
     const bool vanishes =
         contract_.flushed(from_, amax_) == 0 || contract_.flushed(DType::kFloat32, scale) == 0;
-    if (std::isfinite(got) && vanishes)
+    if (std::isfinite(got) && vanishes) {
       return {{.value = scale}, {Alternative::Kind::kFlushed, got}};
+    }
     return {{.value = scale}};
   }
 
   void expect_codes(ReferenceSink& sink) {
     scale_ = round_to(DType::kFloat32, exact_scale());
-    if (const Tensor scales = call_.result(kScale); scales.present())
+    if (const Tensor scales = call_.result(kScale); scales.present()) {
       scales.read(block_, std::span(&scale_, 1));
+    }
     std::array<double, kBlockSize> codes;
     for (int64_t first = 0; first < std::ssize(x_); first += kBlockSize) {
       const int64_t count = std::min(kBlockSize, std::ssize(x_) - first);
@@ -212,8 +214,9 @@ Reference reference(const Call& call, const Contract& contract) {
             sink.enter(Region::whole(call.output().shape));
             BlockReference block(call, contract);
             const int64_t end = std::min(count, (part + 1) * per_part);
-            if (call.signature.output_index == kScale)
+            if (call.signature.output_index == kScale) {
               return expect_scales(block, part * per_part, end, sink);
+            }
             for (int64_t i = part * per_part; i < end; ++i) {
               block.move_to(i);
               block.expect_codes(sink);
@@ -259,8 +262,9 @@ void launch_blocks(const Launch& launch, int64_t first, int64_t count, int64_t l
     // The first chunk stays in UB. A block that has more reads the others twice.
     const Value head = lanes.load(x.window(box));
     Value amax = amax_of(head);
-    for (int64_t i = 1; i < chunks.size(); ++i)
+    for (int64_t i = 1; i < chunks.size(); ++i) {
       amax = max(amax, amax_of(lanes.load(x.window(chunks[i]))));
+    }
     const Value scale = amax / greatest_of(codes.dtype());
     blocks.shape.back() = 1;
     lanes.store(scales.window(blocks), scale);
@@ -318,8 +322,9 @@ void add_probes(Probes& probes) {
     add("", shape);
   }
   for (const int64_t length : probes.lengths()) add("", {3, length});
-  for (size_t rank = 1; probes.deep && rank <= kMaxRank; ++rank)
+  for (size_t rank = 1; probes.deep && rank <= kMaxRank; ++rank) {
     add("drawn", probes.draw_shape(rank, 100'000), probes.draw(0, 70));
+  }
 
   for (const Dims& shape : {kRaggedShape, Dims{9, 1025}, Dims{5, kLongLength}}) {
     for (const auto& [label, pattern, crossed] : line_data(probes.dtype, shape[1], false)) {
@@ -347,8 +352,9 @@ void add_probes(Probes& probes) {
     add("midpoints", kRaggedShape, 0, midpoints(to), to);
     // Wide enough to reach every code of a float type, the subnormal ones too.
     add("magnitudes", kRaggedShape, 0, Pattern::spread(0x1p-24, 0x1p15), to);
-    if (to != DType::kInt8)
+    if (to != DType::kInt8) {
       other_types.emplace_back([to](Probe& probe) { probe.attributes["to"] = name_of(to); });
+    }
   }
   probes.add_factor(std::move(other_types));
   probes.add_factor(std::vector<AttributeTexts>{{{"block_size", "32"}}, {{"block_size", "128"}}});

@@ -154,8 +154,9 @@ void map_lines(const LineMap& map, const Call& call, const Contract& contract, c
     int64_t first = 0;
     const bool excused = excuses.cover(line);
     const SecondLook second_look = [&](int64_t i, double got) {
-      if (excused || excuses.cover_position(first + i))
+      if (excused || excuses.cover_position(first + i)) {
         return Alternatives{Alternative::unjudged()};
+      }
       for (const Mode mode : again.empty() ? second_modes(call, contract) : std::vector<Mode>{}) {
         auto other = std::make_unique<Line>(call, contract, lines.tensor, lines.length, mode);
         other->move_to(index);

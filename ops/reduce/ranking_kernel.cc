@@ -184,8 +184,9 @@ class Ranker {
     box.shape.back() = count;
     Value values = columns_of(entries.keys, count);
     const Value tags = columns_of(entries.tags, count);
-    if (is_float(x_.dtype()))
+    if (is_float(x_.dtype())) {
       values = as_float(abs(values) | (convert(tags & 1, DType::kInt32) << 31));
+    }
     lanes.store(values_.window(box), values);
     lanes.store(indices_.window(box), tags >> 1);
   }

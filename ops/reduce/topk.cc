@@ -12,7 +12,7 @@
 namespace optest::reduce {
 namespace {
 
-enum : size_t { kValues, kIndices };
+enum : uint8_t { kValues, kIndices };
 
 int64_t axis_of(const Signature& signature) {
   return normalise_axis(signature.attributes.integer("axis"), signature.input(0).rank());

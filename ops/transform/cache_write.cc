@@ -11,7 +11,7 @@
 namespace optest::transform {
 namespace {
 
-enum : size_t { kCache, kRows, kSlots };
+enum : uint8_t { kCache, kRows, kSlots };
 
 constexpr int64_t kNoSlot = -1;
 

@@ -32,12 +32,12 @@ void print_coverage(const CheckFlags& flags, const CheckConclusion& conclusion,
   for (const std::string& line : conclusion.remarks(report)) console.print(line);
 }
 
-void write_draft(const CheckFlags& flags, const FinishedCheck& run, pb::Report& report,
-                 Console& console) {
+void write_draft(const Path& file, const CheckFlags& flags, const FinishedCheck& run,
+                 pb::Report& report, Console& console) {
   try {
     if (!report.complete()) throw Error("the run was cut short");
-    console.print(printable(draft_contract(*flags.draft_contract, flags.run.judging.contract,
-                                           run.suite, run.results, run.backend, run.options)));
+    console.print(printable(draft_contract(file, flags.run.judging.contract, run.suite, run.results,
+                                           run.backend, run.options)));
   } catch (const Error& error) {
     const std::string text = printable(fmt::format("no contract was drafted: {}", error.what()));
     console.error(text);
@@ -79,7 +79,7 @@ RunPlan plan_of_check(const CheckFlags& flags, CheckConclusion conclusion) {
         record_bug(bug, results, report);
         console.print(bug_text(bug));
       }
-      if (flags.draft_contract) write_draft(flags, run, report, console);
+      if (flags.draft_contract) write_draft(*flags.draft_contract, flags, run, report, console);
     } catch (const Interrupted&) {
       console.error("interrupted while looking into the failures; the report has them all");
     }

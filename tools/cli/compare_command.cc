@@ -37,6 +37,7 @@ Tensor load(const TensorFile& file) {
 std::vector<Tensor> load_inputs(const Operator& op, const std::vector<std::string>& files,
                                 const std::optional<DType>& dtype) {
   std::vector<Tensor> inputs;
+  inputs.reserve(files.size());
   for (const std::string& text : files) {
     inputs.push_back(text == "none" ? Tensor() : load(file_named(text, dtype)));
   }
@@ -76,6 +77,7 @@ void note_absent_outputs(const std::vector<std::string>& files, Case& test) {
   const Operator& op = *test.op;
   if (files.size() > op.output_count()) {
     std::vector<std::string> names;
+    names.reserve(op.output_count());
     for (size_t i = 0; i < op.output_count(); ++i) names.push_back(op.output_name(i));
     throw Error("--output: {} are given, but {} has {}: {}", files.size(), op.name,
                 op.output_count(), join(names, ", "));

@@ -38,6 +38,7 @@ std::string rule_text(const Operator& op, size_t output) {
 std::string rule_text(const Operator& op) {
   if (op.output_count() == 1) return rule_text(op, 0);
   std::vector<std::string> parts;
+  parts.reserve(op.output_count());
   for (size_t i = 0; i < op.output_count(); ++i) {
     parts.push_back(fmt::format("{}: {}", op.output_name(i), rule_text(op, i)));
   }

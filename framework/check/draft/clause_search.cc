@@ -63,8 +63,9 @@ class ClauseSearch {
     // A case has the severity of its worst element, so some conventions show only now.
     declare_conventions();
     DraftedClauses drafted{.clauses = needed_clauses()};
-    for (const Failing& failing : left_)
+    for (const Failing& failing : left_) {
       drafted.left.emplace_back(&failing.run->test(), failing.result);
+    }
     return drafted;
   }
 
@@ -109,7 +110,7 @@ class ClauseSearch {
   static std::pair<size_t, int64_t> distance(const std::vector<Failing>& failing) {
     int64_t elements = 0;
     for (const auto& [run, result] : failing) {
-      if (result.outputs.empty()) elements += result.verdict->counts.wrong;
+      if (result.outputs.empty() && result.verdict) elements += result.verdict->counts.wrong;
       for (const OutputResult& output : result.outputs) elements += output.verdict.counts.wrong;
     }
     return {failing.size(), elements};
@@ -219,8 +220,9 @@ class ClauseSearch {
     std::vector<Result> results;
     for (const KeptRun& run : lesser_) {
       if (std::ranges::count(left_, &run, &Failing::run) > 0) continue;
-      if (Result result = run.under(contract); result.failed())
+      if (Result result = run.under(contract); result.failed()) {
         results.push_back(std::move(result));
+      }
     }
     return results;
   }

@@ -16,13 +16,11 @@ namespace {
 
 constexpr std::string_view kHeading = "# Drafted by `run-op-test check --draft-contract`.";
 
-bool names_a_file(const std::optional<std::string>& contract) {
-  return contract && !Contract::preset(lowercase(*contract));
-}
+bool names_a_file(const std::string& contract) { return !Contract::preset(lowercase(contract)); }
 
 std::string opening(const std::optional<std::string>& held_to, const Contract& contract) {
   std::string text;
-  if (names_a_file(held_to)) {
+  if (held_to && names_a_file(*held_to)) {
     text = std::string(trim(read_as_text_format(*held_to, *pb::Contract::descriptor()))) + "\n\n";
   } else if (contract.name != "default" && Contract::preset(contract.name)) {
     text = fmt::format("preset: \"{}\"\n\n", contract.name);
@@ -35,8 +33,9 @@ std::string cases_text(size_t count) {
 }
 
 std::string evidence_of(const Result& result) {
-  const bool missed = result.verdict && result.verdict->counts.wrong > 0 && result.verdict->worst;
-  return first_line(missed ? worst_text(*result.verdict->worst) : result.message);
+  const std::optional<Verdict>& verdict = result.verdict;
+  if (!verdict || verdict->counts.wrong == 0 || !verdict->worst) return first_line(result.message);
+  return first_line(worst_text(*verdict->worst));
 }
 
 std::string clause_text(DraftedClause drafted) {
@@ -73,7 +72,9 @@ struct Group {
 void require_draftable(const Path& path, const std::optional<std::string>& held_to) {
   require_writable(path);
   std::error_code ignored;
-  if (names_a_file(held_to) && std::filesystem::equivalent(path, *held_to, ignored)) return;
+  if (held_to && names_a_file(*held_to) && std::filesystem::equivalent(path, *held_to, ignored)) {
+    return;
+  }
   require_absent_or("a drafted contract", path,
                     [](std::string_view bytes) { return bytes.starts_with(kHeading); });
 }

@@ -68,8 +68,9 @@ class Shrinker {
     for (const auto& [name, value] : sizes) {
       for (const int64_t length : lengths_below(value)) {
         for (const int64_t first : {int64_t{0}, value - length}) {
-          if (rerunner_.has_time() && adopt(with_sizes(best_, {{name, length}}, first)))
+          if (rerunner_.has_time() && adopt(with_sizes(best_, {{name, length}}, first))) {
             return true;
+          }
         }
       }
     }

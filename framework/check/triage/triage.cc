@@ -106,8 +106,9 @@ class OperatorTriage {
       ran_.push_back(test);
       // Each type's cases begin with its plainest.
       const Case* plain = plainest.try_emplace(result.dtype, test).first->second;
-      if (result.failed())
+      if (result.failed()) {
         classes[{result.severity, result.output}].push_back({test, &result, plain});
+      }
     }
     return classes;
   }

@@ -9,7 +9,7 @@
 namespace optest {
 namespace {
 
-enum : size_t { kTables, kIndex, kScale };
+enum : uint8_t { kTables, kIndex, kScale };
 
 int64_t table_length(const Signature& signature) { return signature.input(kTables).shape[1]; }
 
