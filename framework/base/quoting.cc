@@ -53,6 +53,10 @@ std::string shell_quote(std::string_view word) {
 }
 
 std::string printable(std::string_view text) {
+  // Every case's name and message come this way, and nearly all are plain ASCII.
+  if (std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~'; })) {
+    return std::string(text);
+  }
   std::string safe;
   while (!text.empty()) {
     const size_t valid = utf8::find_invalid(text.begin(), text.end()) - text.begin();

@@ -88,7 +88,7 @@ void check_report_path(const Path& path) {
   require_writable(path);
   require_absent_or("a report", path, [&](std::string_view bytes) {
     // These fields come first, and what was parsed before any damage stays.
-    constexpr size_t kEnough = size_t{1} << 20;
+    constexpr size_t kEnough = size_t{1} << 16;
     const std::string_view start = bytes.substr(0, kEnough);
     pb::Report report;
     const protobuf::LogSilencer silence;
