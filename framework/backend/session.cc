@@ -52,12 +52,15 @@ const char* standing(const AttributeSpec& spec, const Signature& signature, cons
 }
 
 Json tensor_json(const Tensor& tensor, int64_t begin) {
-  return {{"dtype", name_of(tensor.dtype())},
-          {"shape", tensor.shape()},
-          {"strides", tensor.layout().strides},
-          {"offset", tensor.layout().offset},
-          {"begin", begin},
-          {"end", begin + tensor.storage()->size()}};
+  // Field by field, since a braced list builds each pair as an array first.
+  Json json;
+  json["dtype"] = name_of(tensor.dtype());
+  json["shape"] = tensor.shape();
+  json["strides"] = tensor.layout().strides;
+  json["offset"] = tensor.layout().offset;
+  json["begin"] = begin;
+  json["end"] = begin + tensor.storage()->size();
+  return json;
 }
 
 // Users' text may be no UTF-8.

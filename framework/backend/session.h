@@ -17,8 +17,8 @@
 // and `outputs`. A tensor has its `name`, `dtype`, `shape` and `strides`; the bytes of the arena
 // from `begin` to `end` hold it with its guards, and its first element is `offset` elements past
 // `begin`. An absent output is null, and `declared_outputs` says of each whether it is `optional`.
-// A written argument has `writes`, the index of the input at the same place. `output` repeats the
-// first. A message with `query` has no places, and asks only whether such a call is offered.
+// A written argument has `writes`, the index of the input at the same place. A message with
+// `query` has no places, and asks only whether such a call is offered.
 //
 // A call with `keep` is about to be timed. Each message with `again` then repeats it that many
 // times, starting out on `core`, and the reply lists the seconds of each in `times`.

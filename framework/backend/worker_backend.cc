@@ -24,7 +24,6 @@ Json describe_request(Session& session, const Request& request) {
   for (const size_t i : request.call.signature.present_outputs()) {
     message["outputs"][i].update(session.share(request.output_at(i)));
   }
-  message["output"] = message["outputs"][0];
   message["tiling"] = tiling_json(request.tiling);
   message["in_place"] = request.in_place;
   message["illegal"] = request.illegal;

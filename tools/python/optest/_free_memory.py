@@ -28,7 +28,7 @@ def poison_free_memory(message: Message, device: Host) -> None:
         count = max(2, min(MOST_BLOCKS, MOST_BYTES // max(size, 1)))
         # Where memory is short, the kernel's need of it comes first. Torch raises RuntimeError.
         with contextlib.suppress(MemoryError, RuntimeError):
-            blocks = [filled(size, message["poison"], device) for _ in range(count)]
+            blocks = filled_blocks(count, size, message["poison"], device)
             del blocks
 
 
@@ -36,7 +36,10 @@ def element_bytes(dtype: str) -> int:
     return next((bits // 8 for bits in (64, 32, 16) if dtype.endswith(str(bits))), 1)
 
 
-def filled(size: int, byte: int, device: Host) -> object:
+def filled_blocks(count: int, size: int, byte: int, device: Host) -> list[object]:
     if isinstance(device, TorchDevice):
-        return device.torch.full([size], byte, dtype=device.torch.uint8, device=device.device)
-    return np.full(size, byte, np.uint8)
+        torch = device.torch
+        block = torch.full([size], byte, dtype=torch.uint8, device=device.device)
+        return [block, *(block.clone() for _ in range(count - 1))]
+    array = np.full(size, byte, np.uint8)
+    return [array, *(array.copy() for _ in range(count - 1))]
