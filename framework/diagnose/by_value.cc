@@ -124,11 +124,12 @@ MaybeFinding scaled_or_shifted(const Survey& survey) {
     // A constant that was rounded to 16 bits, such as 1 / K, gives a factor this near to 1.
     const double of_rounding = std::max(
         0x1p-11, power_of_two(-format_of(coarser_type(survey.call.signature)).fraction_bits));
-    return Finding{
-        .symptom = Symptom::kFactor,
-        .summary = fmt::format("off by a constant factor of {:.7g}", factor),
-        .evidence = evidence,
-        .proves_wrong = std::abs(factor - 1) > of_rounding && !survey.may_share_an_intermediate()};
+    return Finding{.symptom = Symptom::kFactor,
+                   .summary = fmt::format("off by a constant factor of {:.7g}", factor),
+                   .evidence = evidence,
+                   .proves_wrong = std::abs(factor - 1) > of_rounding &&
+                                   !survey.may_share_an_intermediate() &&
+                                   !(factor < 1 && may_be_cut_to_tf32(survey))};
   }
   if (explains(1, offset)) {
     return Finding{Symptom::kOffset, fmt::format("off by a constant {:+.6g}", offset), evidence};

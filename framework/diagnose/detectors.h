@@ -25,6 +25,8 @@ MaybeFinding find_displacement(const Survey& survey);
 MaybeFinding find_by_value(const Survey& survey);
 // A device rule under which the whole output is right. `seen` has what the others found.
 MaybeFinding find_device_rule(const Survey& survey, const Findings& seen);
+// Factors that are cut to TF32, and not rounded, shrink a long sum of products by a steady share.
+bool may_be_cut_to_tf32(const Survey& survey);
 // The contract line that declares `clause` for this operator and type alone.
 std::string device_line(const Signature& signature, std::string_view clause);
 

@@ -103,6 +103,16 @@ std::string device_line(const Signature& signature, std::string_view clause) {
                      name_of(signature.data_type()), clause);
 }
 
+bool may_be_cut_to_tf32(const Survey& survey) {
+  const Signature& signature = survey.call.signature;
+  if (signature.op->traits.costly_reference || signature.data_type() != DType::kFloat32) {
+    return false;
+  }
+  Contract declared = survey.contract;
+  declared.tf32 = true;
+  return admits(survey, declared);
+}
+
 MaybeFinding find_device_rule(const Survey& survey, const Findings& seen) {
   const Signature& signature = survey.call.signature;
   if (signature.op->traits.costly_reference || !is_float(signature.data_type())) return {};

@@ -102,6 +102,11 @@ def test_the_suggested_contract_line_declares_a_device_rule(check, source, dtype
     assert run.code == 0, run.out
 
 
+def test_a_product_that_is_too_large_by_a_share_like_tf32s_is_wrong(check):
+    run = check("def matmul(a, b): return a @ b * np.float32(1.0007)", "--fail-on", "wrong")
+    assert run.code == 1 and "constant factor" in run.out and "contract can say" not in run.out
+
+
 def test_a_kernel_that_ignores_strides_is_wrong_and_gets_no_advice(check):
     run = check("def neg(x): return -x.ravel('K').reshape(x.shape)", "--fail-on", "wrong")
     assert run.code == 1 and "only when strided" in run.out and "contract can say" not in run.out

@@ -23,7 +23,15 @@ def test_cases_keep_their_names_and_verdicts_under_the_contract(cli):
         read_report(path)["run"] for path in ("optest-report.pb", FROZEN / "report.pb")
     )
     assert now["contract_digest"] == then["contract_digest"]
-    assert now["chip_digest"] == then["chip_digest"]
+
+
+@pytest.mark.parametrize(
+    ("chip", "digest"),
+    [("910b", "245254e5e6ca32b6"), ("950", "125c287f6875d90b"), ("mini", "03756f1a4e002c74")],
+)
+def test_a_built_in_chip_keeps_the_digest_that_stored_baselines_hold(cli, chip, digest):
+    cli(CASES[1], "--backend", f"npu:{chip}")
+    assert read_report("optest-report.pb")["run"][0]["chip_digest"] == [digest]
 
 
 def test_the_chip(cli):
