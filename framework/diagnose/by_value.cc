@@ -129,7 +129,7 @@ MaybeFinding scaled_or_shifted(const Survey& survey) {
                    .evidence = evidence,
                    .proves_wrong = std::abs(factor - 1) > of_rounding &&
                                    !survey.may_share_an_intermediate() &&
-                                   !(factor < 1 && may_be_cut_to_tf32(survey))};
+                                   (factor > 1 || !may_be_cut_to_tf32(survey))};
   }
   if (explains(1, offset)) {
     return Finding{Symptom::kOffset, fmt::format("off by a constant {:+.6g}", offset), evidence};
