@@ -142,6 +142,27 @@ def test_a_code_may_tip_only_where_noise_can_tip_it():
     assert "`output0`" in failure(lambda x: by_reciprocal(x, torch.trunc), reference)
 
 
+@pytest.mark.parametrize("include_self", [True, False])
+def test_a_scattered_product_may_take_any_order_but_not_lose_a_factor(include_self):
+    def inputs(dtype, rows=12, width=8):
+        index = torch.randint(4, (rows, width))
+        return torch.randn(4, width).to(dtype), index, torch.randn(rows, width).to(dtype)
+
+    def reference(x, index, source):
+        return x.scatter_reduce(0, index, source, "prod", include_self=include_self)
+
+    def backwards(x, index, source):
+        return reference(x, index.flip(0), source.flip(0))
+
+    def last_factor_wins(x, index, source):
+        start = x if include_self else x.scatter(0, index, 1)
+        return start * torch.ones_like(x).scatter(0, index, source)
+
+    flags = {"dtypes": ["float32", "float16"], "sizes": {"width": 8}}
+    assert optest.check(backwards, reference, inputs, **flags).passed > 100
+    assert "wrong" in failure(last_factor_wins, reference, inputs)
+
+
 def test_backward_needs_more_than_a_gradient_of_ones():
     class Silu(torch.autograd.Function):
         @staticmethod

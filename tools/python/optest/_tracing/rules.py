@@ -26,6 +26,7 @@ from .sums import (
     Reduced,
     Scanned,
     Scattered,
+    ScatteredProduct,
     Solved,
     Transformed,
 )
@@ -149,7 +150,7 @@ def rule_for(name: str, arguments: dict[str, Any]) -> Rule | None:
     if name in ("index_put", "_index_put_impl", "put") and arguments["accumulate"]:
         return partial(Scattered, "source" if name == "put" else "values")
     if name == "scatter_reduce" and arguments["reduce"] == "prod":
-        return None
+        return partial(ScatteredProduct, "src")
     if name in ("max", "min") and "dim" not in arguments:
         return Selected
     if name == "pow" and isinstance(arguments["exponent"], (int, float)):

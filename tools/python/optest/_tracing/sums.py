@@ -226,6 +226,25 @@ class Scattered(Summed):
         return deviation * (count > 1) if self.roundoff > 2.0**-12 and self._collides else deviation
 
 
+class ScatteredProduct(Scattered):
+    """`scatter_reduce` with "prod": the factors of one target come in any order."""
+
+    def deviation(self, args: list[Any], result: Tensor) -> Tensor:
+        start, dim, index, source = args[:4]
+        count = torch.zeros_like(start).scatter_add_(dim, index, torch.ones_like(source))
+        self._collides = count.max().item() > 1
+        if not self.argument(args, "include_self", True):
+            start = start.scatter(dim, index, 1)
+        deviation = finite(result).abs_() * (self.roundoff * (0.6 * count.sqrt() + count / 8))
+        # Where a partial product can leave the type's range and return, order decides the result.
+        first, logs = finite(start.abs().log2()), finite(source.abs().log2())
+        rise = first.clamp_min(0).scatter_add_(dim, index, logs.clamp_min(0)).exp2_()
+        fall = first.clamp_max(0).scatter_add_(dim, index, logs.clamp_max(0)).exp2_()
+        limits = torch.finfo(self.dtype)
+        unsafe = (rise > limits.max) | (fall < limits.tiny)
+        return deviation.masked_fill_(unsafe & (count > 1), 2.0**127)
+
+
 class Averaged(Summed):
     """A linear map with weights of one sign: an average pool, or the gradient of a move."""
 
