@@ -22,17 +22,19 @@ class Embedded:
         exec(compile(greeting["sources"][name], "<" + name + ">", "exec"), module.__dict__)
 sys.meta_path.insert(0, Embedded())
 sys.path[:] = [entry for entry in sys.path if entry]
-from optest._worker import serve
-serve(channel, greeting)
 )";
 
-Json package_sources() {
+}  // namespace
+
+std::string python_bootstrap(std::string_view module) {
+  return fmt::format("{}from {} import serve\nserve(channel, greeting)\n", kBootstrap, module);
+}
+
+Json python_sources() {
   return {
 #include "python_package.inc"
   };
 }
-
-}  // namespace
 
 std::string python_interpreter(const BackendOptions& options) {
   const char* from_environment = std::getenv("OPTEST_PYTHON");
@@ -46,11 +48,11 @@ std::unique_ptr<Session> start_python(const std::string& task, const std::string
   const Json greeting = {{"task", task},
                          {"argument", argument},
                          {"device", options.device.value_or(-1)},
-                         {"sources", package_sources()}};
+                         {"sources", python_sources()}};
   try {
-    return std::make_unique<Session>(
-        std::vector<std::string>{interpreter, "-X", "utf8", "-u", "-c", kBootstrap}, greeting,
-        options.timeout_seconds);
+    return std::make_unique<Session>(std::vector<std::string>{interpreter, "-X", "utf8", "-u", "-c",
+                                                              python_bootstrap("optest._worker")},
+                                     greeting, options.timeout_seconds);
   } catch (const Error& error) {
     if (std::string_view(error.what()).find(interpreter) == std::string_view::npos) throw;
     throw Error(

@@ -170,6 +170,12 @@ Json Session::describe(const Call& call) {
   return message;
 }
 
+Tensor Session::allocate(const TensorSpec& spec) {
+  // In whole words, as the worker views the bytes as the tensor's type.
+  const int64_t bytes = (spec.size() * size_of(spec.dtype) / 8 + 1) * 8;
+  return {tensors_.allocate(bytes), spec.dtype, Layout::dense(spec.shape)};
+}
+
 Json Session::share(const Tensor& tensor) {
   return tensor_json(tensor, tensors_.share(*tensor.storage()));
 }

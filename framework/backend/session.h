@@ -60,8 +60,9 @@ class Session {
 
   // Starts a message, and shares the call's inputs.
   Json describe(const Call& call);
+  // A dense tensor for the worker to fill.
+  Tensor allocate(const TensorSpec& spec);
   // Shares the tensor's whole storage, so that its guards go with it.
-
   Json share(const Tensor& tensor);
   // Starts another worker first, if the last one is gone.
   WorkerReply ask(Json message);

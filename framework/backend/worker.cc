@@ -173,6 +173,10 @@ std::string Worker::stop() {
   close(channel_);
   close(printed_);
   close(lifeline_);
+  return fate_text(status);
+}
+
+std::string fate_text(int status) {
   if (!WIFSIGNALED(status)) return fmt::format("exited with code {}", WEXITSTATUS(status));
   const int number = WTERMSIG(status);
   const char* abbreviation = sigabbrev_np(number);

@@ -15,6 +15,9 @@ namespace optest {
 inline constexpr int kWorkerChannel = 3;
 inline constexpr int kWorkerArena = 4;
 
+// How a process ended, from the status that waitpid gave: "exited with code 1".
+std::string fate_text(int status);
+
 class Worker {
  public:
   // Throws Error if the program can't be started. However this process ends, the worker and

@@ -4,6 +4,7 @@
 
 #include "optest/base/quoting.h"
 #include "optest/report/advice.h"
+#include "optest/report/audit_text.h"
 #include "optest/report/coverage.h"
 #include "optest/report/report_file.h"
 #include "optest/report/result_text.h"
@@ -27,6 +28,9 @@ int finish(pb::Report& report, const std::optional<std::string>& path, Console& 
            const GateLimits& limits, Journal* journal) {
   withhold_advice_from_wrong_kernels(report);
   for (const std::string& advice : advice_paragraphs(report)) console.print(printable(advice));
+  if (const std::string times = weighted_times_text(report); !times.empty()) {
+    console.print(printable(times));
+  }
   Totals totals = Totals::of(report);
   if (totals.passed + totals.failed + totals.errors == 0) {
     console.error(report.cases().empty() && report.run().has_shard()

@@ -5,6 +5,7 @@
 #include <queue>
 
 #include "optest/base/text.h"
+#include "optest/suite/aten_case.h"
 #include "optest/suite/inputs.h"
 
 namespace optest {
@@ -104,6 +105,7 @@ int64_t estimated_cost(const Case& test, int64_t max_elements) {
   // The reference and the model both multiply matrices at the speed of a BLAS.
   constexpr double kProductsForAByte = 128;
   if (!test.skip_reason.empty() || test.op == nullptr || test.recipe) return kOverhead;
+  if (is_pytorch_case(test)) return kOverhead;
   try {
     const Signature signature = checked_signature(test);
     const auto too_large = [&](const std::optional<TensorSpec>& spec) {

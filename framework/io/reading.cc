@@ -74,6 +74,11 @@ void refuse_pickle(const std::string& file_name) {
               shell_quote(program), shell_quote(file_name));
 }
 
+PtFileReader& pt_file_reader() {
+  static PtFileReader reader;
+  return reader;
+}
+
 std::string choose_name(const std::vector<std::string>& names, const std::string& wanted) {
   if (names.empty()) throw Error("holds no tensor");
   if (wanted.empty() && names.size() == 1) return names.front();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -8,7 +9,7 @@
 
 #include "optest/base/error.h"
 #include "optest/io/file.h"
-#include "optest/tensor/dtype.h"
+#include "optest/tensor/tensor.h"
 
 // Internal: for readers that work on a file's bytes, and don't know its path.
 
@@ -35,6 +36,10 @@ DType opaque_pair_type(const std::optional<DType>& hint, std::string& note);
 
 // Throws the Error that says how to convert one of PyTorch's files.
 [[noreturn]] void refuse_pickle(const std::string& file_name);
+
+// Opens a .pt file, which takes Python. Unset unless a higher layer has set it.
+using PtFileReader = std::function<Tensor(const Path& path, const std::string& name)>;
+PtFileReader& pt_file_reader();
 
 // The one of `names` that is asked for; `wanted` may be empty if there is only one.
 std::string choose_name(const std::vector<std::string>& names, const std::string& wanted);

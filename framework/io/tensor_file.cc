@@ -66,7 +66,8 @@ LoadedTensor load_as(const TensorFile& file, const std::shared_ptr<Storage>& byt
     case Format::kOnnx:
       return {parse_onnx_tensor(bytes->text())};
     case Format::kPickle:
-      refuse_pickle(file.path.string());
+      if (!pt_file_reader()) refuse_pickle(file.path.string());
+      return {pt_file_reader()(file.path, file.name)};
     case Format::kRaw:
       break;
   }
@@ -110,7 +111,7 @@ TensorFile TensorFile::parse(std::string_view text, const Path& folder) {
   const std::vector<std::string> parts = split(suffix, ':');
   const std::string extension = lowercase(file.path.extension().string());
   const bool named = extension == ".h5" || extension == ".hdf5" || extension == ".npz" ||
-                     extension == ".safetensors";
+                     extension == ".safetensors" || extension == ".pt" || extension == ".pth";
   if (named || parts.size() < 2) {
     file.name = suffix;
     split_off_type(file, named);

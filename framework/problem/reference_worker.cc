@@ -69,36 +69,18 @@ WorkerReply supply_draws(Session& session, WorkerReply reply, const CallRecipe& 
 }
 
 std::shared_ptr<TracedCall> fetch_call(Session& session, const Json& made) {
-  auto call = std::make_shared<TracedCall>(
-      TracedCall{.notes = made.at("notes"), .description = made.at("description").dump()});
   std::vector<Tensor> tensors;
-  const auto allocate = [&](const Json& spec) {
-    const DType dtype = parse_dtype(spec.at("dtype").get<std::string>());
-    const Layout layout = Layout::dense(spec.at("shape"));
-    // In whole words, as the worker views the bytes as the tensor's type.
-    const int64_t bytes = (layout.size() * size_of(dtype) / 8 + 1) * 8;
-    return tensors.emplace_back(session.tensors().allocate(bytes), dtype, layout);
+  const auto allocate = [&](const Json& entry) {
+    return tensors.emplace_back(allocate_described(session, entry));
   };
+  std::vector<TracedCall::Input> inputs;
   for (const Json& input : made.at("inputs")) {
-    call->inputs.push_back({input.at("name"), allocate(input), input.at("strides")});
+    inputs.push_back({input.at("name"), allocate(input), input.at("strides")});
   }
-  for (const Json& entry : made.at("outputs")) {
-    TracedCall::Output output{.name = entry.at("name"),
-                              .traced = {parse_dtype(entry.at("dtype").get<std::string>())},
-                              .optional = entry.value("optional", false)};
-    if (entry.contains("writes")) output.writes = entry["writes"].get<size_t>();
-    for (const Json& array : entry.at("arrays")) {
-      output.traced.arrays[array.at("name")] = allocate(array);
-    }
-    call->outputs.push_back(std::move(output));
-  }
-  session.tensors().clear();
-  Json message = {{"task", "fetch"}, {"tensors", Json::array()}};
-  for (const Tensor& tensor : tensors) message["tensors"].push_back(session.share(tensor));
-  const WorkerReply reply = session.ask(std::move(message));
-  if (reply.status != "ok") throw Error("{}", rejection_text(reply));
-  for (const Tensor& tensor : tensors) session.tensors().fetch(*tensor.storage());
-  session.tensors().clear();
+  auto call = std::make_shared<TracedCall>(traced_outputs_from(made, allocate));
+  call->inputs = std::move(inputs);
+  call->description = made.at("description").dump();
+  fetch_tensors(session, tensors);
   return call;
 }
 
@@ -229,7 +211,7 @@ MadeCase ReferenceWorker::make(const Case& test, uint64_t seed, const Contract& 
   Json description = Json::parse(last_->description);
   description["excuse"] = excuse_for_raising(recipe);
   description["excuses_shapes"] = recipe.layouts.empty();
-  return made_case(test, last_, description.dump());
+  return made_case(test, recipe, last_, description.dump());
 }
 
 Operator problem_operator(const std::shared_ptr<ReferenceWorker>& worker) {

@@ -49,9 +49,38 @@ Placement placement_in(const CallRecipe& recipe, const TracedCall::Input& input,
 
 }  // namespace
 
-MadeCase made_case(const Case& test, const std::shared_ptr<const TracedCall>& call,
-                   std::string description) {
-  const CallRecipe& recipe = *test.recipe;
+TracedCall traced_outputs_from(const Json& message,
+                               const std::function<Tensor(const Json&)>& tensor_for) {
+  TracedCall call{.notes = message.at("notes")};
+  for (const Json& entry : message.at("outputs")) {
+    TracedCall::Output output{.name = entry.at("name"),
+                              .traced = {parse_dtype(entry.at("dtype").get<std::string>())},
+                              .optional = entry.value("optional", false)};
+    if (entry.contains("writes")) output.writes = entry["writes"].get<size_t>();
+    for (const Json& array : entry.at("arrays")) {
+      output.traced.arrays[array.at("name")] = tensor_for(array);
+    }
+    call.outputs.push_back(std::move(output));
+  }
+  return call;
+}
+
+Tensor allocate_described(Session& session, const Json& entry) {
+  return session.allocate({parse_dtype(entry.at("dtype").get<std::string>()), entry.at("shape")});
+}
+
+void fetch_tensors(Session& session, const std::vector<Tensor>& tensors) {
+  session.tensors().clear();
+  Json message = {{"task", "fetch"}, {"tensors", Json::array()}};
+  for (const Tensor& tensor : tensors) message["tensors"].push_back(session.share(tensor));
+  const WorkerReply reply = session.ask(std::move(message));
+  if (reply.status != "ok") throw Error("while fetching the limits, {}", reply.text());
+  for (const Tensor& tensor : tensors) session.tensors().fetch(*tensor.storage());
+  session.tensors().clear();
+}
+
+MadeCase made_case(const Case& test, const CallRecipe& recipe,
+                   const std::shared_ptr<const TracedCall>& call, std::string description) {
   const auto made =
       std::make_shared<MadeCall>(MadeCall{.op = operator_of(*test.op, recipe.dtype, call),
                                           .description = std::move(description),
@@ -63,6 +92,7 @@ MadeCase made_case(const Case& test, const std::shared_ptr<const TracedCall>& ca
   };
   Case ordinary = test;
   ordinary.inputs.clear();
+  ordinary.attributes.clear();
   ordinary.op = &made->op;
   for (const TracedCall::Input& input : call->inputs) {
     ordinary.inputs.push_back({.spec = input.values.spec(),

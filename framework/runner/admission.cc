@@ -44,10 +44,7 @@ void require_within_size(const Signature& signature, int64_t max_elements) {
   for (const std::optional<TensorSpec>& input : signature.inputs) {
     if (input) largest = std::max(largest, input->size());
   }
-  if (largest > max_elements) {
-    throw Unsupported("holds a tensor of {} elements, above --max-elements {}", largest,
-                      max_elements);
-  }
+  optest::require_within_size(largest, max_elements);
 }
 
 // Each may fit alone, and the system would then kill the run rather than refuse the last.
@@ -92,6 +89,12 @@ const Restriction* first_broken(const Case& test, const Signature& signature,
 }
 
 }  // namespace
+
+void require_within_size(int64_t elements, int64_t max_elements) {
+  if (elements <= max_elements) return;
+  throw Unsupported("holds a tensor of {} elements, above --max-elements {}", elements,
+                    max_elements);
+}
 
 bool is_supported(const Case& test, const Signature& signature, const Contract& contract) {
   return first_broken(test, signature, contract) == nullptr;

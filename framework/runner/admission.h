@@ -8,6 +8,9 @@
 
 namespace optest {
 
+// Throws Unsupported for a tensor that is too large.
+void require_within_size(int64_t elements, int64_t max_elements);
+
 // Throws Unsupported for a case that is too large, or outside what the contract supports.
 void require_admitted(const Case& test, const Signature& signature, const RunOptions& options);
 

@@ -41,6 +41,8 @@ struct RunOptions {
   Trace* trace = nullptr;
   std::vector<CallObserver> observers;
   size_t first_poison = 0;  // which of the poisons the first run gets
+  // Internal: set for a backend that runs ATen operators. Any other gets built-in ones instead.
+  CallMaker* aten_maker = nullptr;
 };
 
 // Makes the inputs, runs the kernel and judges it. Whatever goes wrong ends up in the result.

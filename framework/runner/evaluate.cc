@@ -10,6 +10,7 @@
 #include "optest/runner/illegal_calls.h"
 #include "optest/runner/staged_call.h"
 #include "optest/runner/stream_checks.h"
+#include "optest/suite/aten_case.h"
 #include "optest/suite/call_recipe.h"
 #include "optest/suite/guarded.h"
 
@@ -190,6 +191,7 @@ class LegalRun {
 // Throws Unsupported for a skip, and Error for an invalid case.
 void run_steps(const Case& test, Backend& backend, const RunOptions& options,
                const OnJudged& on_judged, Result& result) {
+  if (test.made) result.made = test.made;
   Call call{.made = result.made};
   try {
     prepare_call(test, options, call, allocator_of(backend));
@@ -222,6 +224,21 @@ void run_recipe(const Case& test, Backend& backend, const RunOptions& options,
   run_steps(made.test, backend, options, on_judged, result);
 }
 
+// And for a call of an ATen operator.
+void run_aten(const Case& test, Backend& backend, const RunOptions& options,
+              const OnJudged& on_judged, Result& result) {
+  if (options.aten_maker == nullptr) {
+    run_steps(require_built_in_form(test), backend, options, on_judged, result);
+    return;
+  }
+  for (const CaseInput& input : test.inputs) {
+    if (input.spec) require_within_size(input.spec->size(), options.max_elements);
+  }
+  MadeCase made = options.aten_maker->make(test, options.seed, options.contract);
+  made.test.made = made.made;
+  run_steps(made.test, backend, options, on_judged, result);
+}
+
 // Whatever `steps` throws ends up in the result.
 Result result_of(const Case& test, const std::function<void(Result&)>& steps) {
   Result result{.name = test.name, .op = test.op != nullptr ? test.op->name : ""};
@@ -247,7 +264,8 @@ Result result_of(const Case& test, const std::function<void(Result&)>& steps) {
 Result evaluate_case(const Case& test, Backend& backend, const RunOptions& options,
                      const OnJudged& on_judged) {
   return result_of(test, [&](Result& result) {
-    (test.recipe ? run_recipe : run_steps)(test, backend, options, on_judged, result);
+    const auto run = is_pytorch_case(test) ? run_aten : run_steps;
+    (test.recipe ? run_recipe : run)(test, backend, options, on_judged, result);
   });
 }
 

@@ -7,6 +7,7 @@
 #include "optest/backend/session.h"
 #include "optest/op/stored_names.h"
 #include "optest/runner/admission.h"
+#include "optest/suite/aten_case.h"
 #include "optest/suite/golden.h"
 #include "optest/suite/inputs.h"
 
@@ -45,7 +46,8 @@ Exporter::Exporter(Path root, ExportFormat format, RunOptions options)
   require_writable(root_ / "manifest.json");
 }
 
-Path Exporter::add(const Case& test) {
+Path Exporter::add(const Case& given) {
+  const Case test = is_pytorch_case(given) ? require_built_in_form(given) : given;
   if (!test.skip_reason.empty()) throw Unsupported("{}", test.skip_reason);
   if (test.expected_refusal) throw Unsupported("a file can't show that a call was refused");
   Call call;

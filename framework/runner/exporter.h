@@ -17,7 +17,7 @@ class Exporter {
   Exporter(Path root, ExportFormat format, RunOptions options);
 
   // Returns the case's folder. Throws Unsupported for one that is skipped, and Error for a bad one.
-  Path add(const Case& test);
+  Path add(const Case& given);
   void write_manifest() const;
 
  private:

@@ -61,6 +61,7 @@ pb::CaseResult to_proto(const Case& test, const Result& result) {
   entry.set_name(result.name);
   entry.set_source(printable(test.source()));
   for (const std::string& tag : test.tags) entry.add_tags(printable(tag));
+  entry.set_calls(test.calls);
   entry.set_op(result.op);
   entry.set_dtype(result.dtype);
   entry.set_status(kStatuses.at(static_cast<size_t>(result.status)));

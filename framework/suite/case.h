@@ -30,6 +30,7 @@ struct CaseInput {
   // The values fill the strided storage from end to end, rather than the elements in order.
   bool fills_storage = false;
   uint64_t salt = 0;  // varies the random stream
+  std::string name;   // Internal: of the argument, for an ATen operator
 };
 
 struct CaseOutput {
@@ -74,6 +75,9 @@ struct Case {
   Sizes sizes;  // from which the shapes were made, if the operator has a size model
   // Internal: makes the call, for a case whose inputs come from running a user's function.
   std::shared_ptr<const CallRecipe> recipe;
+  uint64_t calls = 0;  // how often a model makes it, if that is known
+  // Internal: what was made of an ATen case, so that it can be run again as it stands.
+  std::shared_ptr<const MadeCall> made;
 
   std::string source() const;  // "FILE:LINE"
   std::vector<std::optional<TensorSpec>> input_specs() const;

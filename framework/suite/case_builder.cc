@@ -6,6 +6,7 @@
 #include "optest/base/text.h"
 #include "optest/io/stated_type.h"
 #include "optest/op/registry.h"
+#include "optest/suite/aten_case.h"
 #include "optest/suite/golden.h"
 #include "optest/suite/readers.h"
 #include "optest/suite/tiling_text.h"
@@ -73,7 +74,10 @@ Case CaseBuilder::build(Combinations& combinations) {
     place_.fail("golden", 0, "gives the shapes, types and data, so the case must not");
   }
   read_judging(test);
-  if (test.op->inputs.empty()) {
+  test.calls = message_.calls();
+  if (is_pytorch_case(test)) {
+    read_aten_inputs(test);
+  } else if (test.op->inputs.empty()) {
     read_generator(test);
   } else {
     read_inputs(test, from_golden);
@@ -88,8 +92,9 @@ Case CaseBuilder::build(Combinations& combinations) {
 
 Case CaseBuilder::start_case() {
   Case test;
-  pick(place_, "op", message_.op(),
-       [&](const std::string& name) { test.op = &Registry::global()[name]; });
+  pick(place_, "op", message_.op(), [&](const std::string& name) {
+    test.op = name.starts_with(kAtenPrefix) ? &pytorch_operator(name) : &Registry::global()[name];
+  });
   pick(place_, "golden", message_.golden(), [&](const std::string& text) {
     std::vector<Case>& goldens = goldens_[{text, test.op}];
     if (goldens.empty()) {
@@ -115,6 +120,7 @@ void CaseBuilder::read_attributes(Case& test) {
     const int i = entry.second[combinations_->choose(static_cast<int>(entry.second.size()))];
     place_.at("attr", i, [&] {
       add_attribute_text(test.attributes, message_.attr(i));
+      if (is_pytorch_case(test)) return;  // only PyTorch knows its attributes
       const AttributeSpec& spec = test.op->attribute(entry.first);
       if (!test.expected_refusal) spec.parse(test.attributes[entry.first]);
     });
@@ -132,6 +138,21 @@ void CaseBuilder::read_generator(Case& test) {
   if (!message_.input().empty()) place_.fail("input", 0, test.op->name + " has no inputs");
   if (!message_.data().empty()) place_.fail("data", 0, test.op->name + " has no inputs");
   if (!message_.layout().empty()) place_.fail("layout", 0, test.op->name + " has no inputs");
+}
+
+void CaseBuilder::read_aten_inputs(Case& test) {
+  if (!message_.golden().empty() || !message_.output().empty() || !message_.in_place().empty() ||
+      test.expected_refusal) {
+    place_.fail("op", 0, "an ATen operator takes no golden, output, in_place or expect_error");
+  }
+  if (message_.input().empty() && message_.shape().empty()) return;
+  read_inputs(test, false);
+  for (int i = 0; i < std::ssize(test.inputs); ++i) {
+    if (i >= message_.input_size() || message_.input(i).name().empty() || !test.inputs[i].spec) {
+      place_.fail("op", 0, R"(each input needs a shape and its argument's name, as name: "self")");
+    }
+    test.inputs[i].name = message_.input(i).name();
+  }
 }
 
 void CaseBuilder::read_inputs(Case& test, bool from_golden) {
@@ -184,6 +205,9 @@ void CaseBuilder::read_inputs(Case& test, bool from_golden) {
     const bool detailed = index < message_.input_size();
     const Place place = detailed ? place_.child("input", index) : place_;
     if (message_.dtype_size() > 0 && !dtypes[i]) dtypes[i] = op.usual_type(i, data_type);
+    if (detailed && !message_.input(index).name().empty() && !is_pytorch_case(test)) {
+      place.fail("name", 0, "serves ATen operators; the inputs of others go by position");
+    }
     if (detailed) read_input(message_.input(index), place, input, shapes[i], dtypes[i]);
     if (const std::optional<Dims>& shape = shapes[i]) {
       input.spec = {dtypes[i].value_or(op.usual_type(i, data_type)), *shape};

@@ -36,6 +36,7 @@ class CaseBuilder {
   Case start_case();
   void read_attributes(Case& test);
   void read_generator(Case& test);
+  void read_aten_inputs(Case& test);
   void read_inputs(Case& test, bool from_golden);
   void read_input(const pb::Operand& operand, const Place& place, CaseInput& input,
                   std::optional<Dims>& shape, std::optional<DType>& dtype);

@@ -3,6 +3,7 @@
 
 #include "optest/base/quoting.h"
 #include "optest/base/text.h"
+#include "optest/suite/aten_case.h"
 #include "optest/suite/call_recipe.h"
 #include "optest/suite/case.h"
 
@@ -52,7 +53,7 @@ std::string shapes_text(const Case& test) {
   // One shape stands for the required inputs, so any more must show.
   const auto given =
       std::ranges::count_if(test.inputs, [](const CaseInput& in) { return in.spec.has_value(); });
-  const bool one_for_all = shapes.find(',') == std::string::npos;
+  const bool one_for_all = shapes.find(',') == std::string::npos && !is_pytorch_case(test);
   return one_for_all && std::cmp_not_equal(given, test.op->required_inputs())
              ? fmt::format("{}@{}", given, shapes)
              : shapes;
@@ -79,6 +80,11 @@ void name_case(Case& test) {
   }
   std::vector<std::string> parts = {test.op->name};
   AttributeTexts attributes = test.attributes;
+  for (auto& [name, value] : attributes) {
+    if (!is_pytorch_case(test)) break;
+    std::erase_if(value, [](char c) { return c == '"' || c == '[' || c == ']'; });
+    if (value.starts_with("torch.")) value.erase(0, value.find('.') + 1);
+  }
   if (test.inputs.empty()) {
     for (const char* name : {"dtype", "shape"}) {
       if (auto entry = attributes.extract(name)) parts.push_back(compact(entry.mapped()));

@@ -174,6 +174,33 @@ void add_export(CLI::App& parent, ExportFlags& flags, int& exit_code) {
   app.callback([&] { exit_code = export_command(flags); });
 }
 
+void add_audit(CLI::App& parent, AuditFlags& flags, int& exit_code) {
+  CLI::App& app =
+      *parent.add_subcommand("audit", "Judge every PyTorch operator that a script calls");
+  app.footer(
+      "The report goes to optest-report.pb unless --report says otherwise.\n\n"
+      "Example:\n  run-op-test audit train.py --save calls -- --steps 1");
+  app.add_option("FILE", flags.file, "A Python script, or an msprobe dump.json");
+  app.add_option("ARGUMENTS", flags.arguments, "The script's own, after --");
+  app.add_option("--save", flags.save, "Keep the distinct calls there, as cases")->type_name("DIR");
+  add_repeated(app, "--reference", flags.references, "The PyTorch for a custom operator")
+      ->type_name("OP=FILE.py[:NAME]");
+  app.add_option("--per-signature", flags.per_signature,
+                 "Calls to judge of each signature at each place in the model (default 3)")
+      ->check(CLI::Range(1, 1'000'000'000).description(""))
+      ->type_name("N");
+  app.add_option("--max-elements", flags.cases.max_elements, "Skip calls with a larger tensor")
+      ->type_name("N");
+  app.add_option("--stream", flags.stream)->group("");  // for optest.audit
+  add_judge_flags(app, flags.judging);
+  add_foreign_flags(app, flags.foreign);
+  for (const char* name : {"--thresholds", "--baseline-backend", "--ops", "--timeout"}) {
+    app.remove_option(app.get_option(name));
+  }
+  app.get_option("--device")->description("Where the calls of a dump without tensors are run");
+  app.callback([&] { exit_code = audit_command(flags); });
+}
+
 void add_list(CLI::App& parent, ListFlags& flags, int& exit_code) {
   CLI::App& app = *parent.add_subcommand("list", "List the operators, their types and attributes");
   app.footer("Example:\n  run-op-test list softmax");
@@ -215,9 +242,11 @@ int dispatch(std::span<char*> given) {
   RunFlags run;
   CompareFlags compare;
   ExportFlags exported;
+  AuditFlags audit;
   ListFlags list;
   add_run(app, run, exit_code);
   add_generating_commands(app, exit_code);
+  add_audit(app, audit, exit_code);
   add_compare(app, compare, exit_code);
   add_export(app, exported, exit_code);
   add_report_commands(app, exit_code);

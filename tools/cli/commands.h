@@ -82,6 +82,18 @@ struct ExportFlags {
   std::string format = "npy";
 };
 
+struct AuditFlags {
+  std::string file;
+  std::vector<std::string> arguments;
+  std::optional<int> stream;
+  std::vector<std::string> references;
+  int per_signature = 3;
+  std::optional<std::string> save;
+  CaseFlags cases;
+  JudgeFlags judging;
+  ForeignFlags foreign;
+};
+
 struct ListFlags {
   std::vector<std::string> ops;
   ForeignFlags foreign;
@@ -93,6 +105,7 @@ int run_command_line(int argc, char** argv);
 int run_command(const RunFlags& flags);
 int compare_command(const CompareFlags& flags);
 int export_command(const ExportFlags& flags);
+int audit_command(const AuditFlags& flags);
 int list_command(const ListFlags& flags);
 
 }  // namespace optest::cli

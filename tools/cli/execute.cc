@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "optest/audit/audit.h"
 #include "optest/batch/plan.h"
 #include "replay.h"
 
@@ -97,6 +98,8 @@ int run_and_report(const RunFlags& flags, const RunPlan& plan, Suite suite, Back
   apply(flags.cases, options);
   const std::unique_ptr<Backend> baseline =
       apply(flags.judging, backend.contract(), backend_options, options);
+  const std::unique_ptr<CallMaker> aten = make_aten_maker(backend_options);
+  if (flags.backend.starts_with("torch:")) options.aten_maker = aten.get();
   const bool timed = wants_timer(flags.perf, backend);
   const GateLimits limits = flags.perf.limits ? GateLimits(*flags.perf.limits, {}) : GateLimits();
   std::vector<std::string> kernel_files = flags.foreign.operator_files;

@@ -2,6 +2,7 @@
 
 #include <cctype>
 
+#include "optest/backend/pt_files.h"
 #include "optest/backend/python_operators.h"
 #include "optest/base/text.h"
 #include "optest/config/contract_file.h"
@@ -86,6 +87,7 @@ BackendOptions prepare(const ForeignFlags& flags) {
   BackendOptions options{
       .python = flags.python, .device = flags.device, .device_name = flags.device_name};
   options.timeout_seconds = flags.timeout.value_or(options.timeout_seconds);
+  read_pt_files_with_python(options);
   for (const std::string& file : flags.operator_files) register_python_operators(file, options);
   return options;
 }

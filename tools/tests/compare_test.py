@@ -83,11 +83,6 @@ def truncated():
     return raw(Path(npy(X)).read_bytes()[:-2], "")
 
 
-def pickled():
-    torch.save(torch.ones(1), "x.pt")
-    return "x.pt"
-
-
 @pytest.mark.parametrize(
     ("save", "said"),
     [
@@ -103,7 +98,6 @@ def pickled():
         (lambda: npz(np.savez, a=X, b=X), "add :NAME, one of a, b"),
         (lambda: hdf5(X, ":a/b/y"), "did you mean 'a/b/x'?"),
         (lambda: hdf5(X, compression="lzf"), "needs the filter 'lzf'"),
-        (pickled, "Convert it: python"),
         (lambda: "absent.npy", "absent.npy: No such file"),
     ],
 )

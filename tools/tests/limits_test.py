@@ -181,7 +181,7 @@ def test_a_case_file_runs_no_code(cli, monkeypatch):
     for fields, said in [
         ('op: "abs" input { file: "objects.npy" }', "never unpickled"),
         ('op: "abs" input { file: "objects.npz" }', "never unpickled"),
-        ('op: "abs" input { file: "x.pt" }', "is never opened"),
+        ('op: "abs" input { file: "x.pt" }', "holds more than tensors"),
         ('op: "abs" input { file: "x.h5" }', "needs the filter 'lzf'"),
         ('op: "python:kernels.py" shape: "1"', "unknown operator"),
         ('op: "abs" shape: "1" backend: "plugin:libf.so"', "unknown field 'backend'"),

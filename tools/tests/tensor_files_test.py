@@ -1,8 +1,5 @@
 """Every type in every format as its own library writes it, and what HDF5 files may point to."""
 
-import shlex
-import subprocess
-import sys
 from pathlib import Path
 
 import h5py
@@ -135,11 +132,12 @@ def test_hdf5_types_that_only_resemble_ours_are_refused(cli, dtype):
     assert run.code == 2 and "not plain real numbers or bool" in run.err
 
 
-def test_the_line_that_converts_a_pickle_works(cli):
-    torch.save(-torch.arange(4.0), "it's.pt")
-    line = compare(cli, "it's.pt").err.split("Convert it: python")[1]
-    subprocess.run(shlex.quote(sys.executable) + line, shell=True, check=True)
-    assert compare(cli, "x.safetensors").totals == (1, 0, 0)
+def test_pt_files_are_read_with_their_strides_types_and_names(cli):
+    x = torch.randn(5, 14).bfloat16().T[1::2]
+    torch.save({"layer": {"x": torch.nn.Parameter(x), "y": x.abs()}, "step": 3}, "it's.pt")
+    command = ["compare", "--op", "abs", "--output", "it's.pt:layer.y", "--input"]
+    assert cli(*command, "it's.pt:layer.x").totals == (1, 0, 0)
+    assert "add :NAME, one of layer.x, layer.y" in cli(*command, "it's.pt").err
 
     Path("it's.pt").rename("pytorch_model.bin")
     assert "is a pickle" in compare(cli, "pytorch_model.bin").err

@@ -53,10 +53,12 @@ class Writer {
     message.set_name(test.label);
     message.add_op(test.op->name);
     for (const std::string& tag : test.tags) message.add_tag(tag);
+    message.set_calls(test.calls);
     std::vector<std::string> shapes;
     for (const CaseInput& input : test.inputs) {
       shapes.push_back(input.spec ? shape_text(input.spec->shape) : "none");
       pb::Operand& operand = *message.add_input();
+      operand.set_name(input.name);
       if (input.spec) write_input(input, *input.spec, operand);
     }
     if (!shapes.empty()) message.add_shape(join(shapes, ", "));

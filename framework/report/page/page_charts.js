@@ -67,6 +67,20 @@ class Plot {
   }
 }
 
+// Shares within the limit get most of the height, on an even scale. Those above it span decades.
+function limitScale(plot, over) {
+  const ceiling = plot.top;
+  if (over) plot.top += 70;
+  const within = plot.vertical([0, 0.25, 0.5, 0.75, 1], (tick) => (tick < 1 ? percent(tick) : "limit"));
+  const beyond = logarithmic(1, 1e6, plot.top, ceiling);
+  for (const [tick, label] of over ? [[1e3, "1000×"], [1e6, "≥ 10⁶×"]] : []) {
+    plot.line(plot.left, beyond(tick), plot.right, beyond(tick), "grid");
+    plot.text(plot.left - 6, beyond(tick) + 4, label, "end");
+  }
+  plot.line(plot.left, plot.top + 0.5, plot.right, plot.top + 0.5, "limit");
+  return (share) => (share > 1 ? beyond(share) : within(share));
+}
+
 const ULP_BINS = ["0", "¼", "½", "1", "2", "4", "16", "256", "64k", "∞"];
 
 function ulpHistogram({ counts }, width) {

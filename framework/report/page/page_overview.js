@@ -68,7 +68,6 @@ function drawComparison() {
     [...changes].map(group));
 }
 
-// Shares within the limit get most of the height, on an even scale. Those above it span decades.
 function drawMargins() {
   const card = byId("margins");
   const judged = cases.filter((test) => test.share !== null);
@@ -82,15 +81,7 @@ function drawMargins() {
   const slanted = width / inexact.length < 7 * greatest(inexact, ({ op }) => op.length);
   const plot = new Plot("The share of its limit that each case uses", width,
     (over ? 290 : 220) + (slanted ? 66 : 0), { left: 62, right: 10, top: 10, bottom: slanted ? 90 : 24 });
-  const ceiling = plot.top;
-  if (over) plot.top += 70;
-  const within = plot.vertical([0, 0.25, 0.5, 0.75, 1], (tick) => (tick < 1 ? percent(tick) : "limit"));
-  const beyond = logarithmic(1, 1e6, plot.top, ceiling);
-  for (const [tick, label] of over ? [[1e3, "1000×"], [1e6, "≥ 10⁶×"]] : []) {
-    plot.line(plot.left, beyond(tick), plot.right, beyond(tick), "grid");
-    plot.text(plot.left - 6, beyond(tick) + 4, label, "end");
-  }
-  plot.line(plot.left, plot.top + 0.5, plot.right, plot.top + 0.5, "limit");
+  const heightOf = limitScale(plot, over);
   const step = (plot.right - plot.left) / inexact.length;
   const tip = (test) => `${shareText(test.share)} of its limit`;
   inexact.forEach(({ op, tests }, column) => {
@@ -100,7 +91,7 @@ function drawMargins() {
       for (const test of tests) {
         if ((test.status === "failed") !== failing) continue;
         const aside = ((test.index % 3) - 1) * Math.min(step / 6, 6);
-        plot.dot(x + aside, test.share > 1 ? beyond(test.share) : within(test.share), test,
+        plot.dot(x + aside, heightOf(test.share), test,
           failing ? "over" : "", tip);
       }
     }

@@ -104,6 +104,7 @@ function caseInAddress() {
 
 function drawPlots() {
   drawCase();
+  drawLayers();
   drawMargins();
   drawRoofline();
 }
@@ -127,6 +128,7 @@ function start() {
   sortCases();
   chosen = caseInAddress() || findings[0]?.example || listing.sorted[0] || null;
   markChosenRow();
+  drawWeights();
   drawTilings();
   drawPlots();
   let width = innerWidth;

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "optest/base/text.h"
+#include "optest/report/audit_text.h"
 #include "optest/report/failure_groups.h"
 #include "optest/report/render/escape.h"
 #include "optest/report/render/facts.h"
@@ -30,6 +31,7 @@ constexpr std::string_view kScript =
 #include "page_case.js.inc"
 #include "page_charts.js.inc"
 #include "page_findings.js.inc"
+#include "page_model.js.inc"
 #include "page_overview.js.inc"
 #include "page_table.js.inc"
     ;
@@ -84,14 +86,15 @@ class PageData {
     const auto fact = [](const auto& entry) {
       return list({script_string(entry.first), script_string(entry.second)});
     };
+    const std::string model = model_of(report);
     const bool measured = std::ranges::any_of(report.cases(), &pb::CaseResult::has_timing);
     return data_element(
                "report",
                fmt::format(R"({{"facts":{},"caveat":{},"errors":{},"measured":{},"gate":{},)"
-                           R"("chunk":{},"words":{},"rows":{},"findings":{}}})",
+                           R"("chunk":{},"words":{},"rows":{},"findings":{},"model":{}}})",
                            list(run_facts(report.run()), fact), script_string(caveat_of(report)),
                            list(report.errors(), script_string), measured, gate_of(rendering.gate),
-                           kCasesInChunk, list(words_), rows, findings)) +
+                           kCasesInChunk, list(words_), rows, findings, model)) +
            chunks;
   }
 
@@ -101,6 +104,22 @@ class PageData {
     const auto [entry, first] = positions_.try_emplace(text, words_.size());
     if (first) words_.push_back(script_string(text));
     return std::to_string(entry->second);
+  }
+
+  std::string model_of(const pb::Report& report) {
+    std::vector<std::string> calls;
+    for (int i = 0; i < report.cases_size(); ++i) {
+      if (!report.cases(i).has_call()) continue;
+      const pb::ModelCall& call = report.cases(i).call();
+      calls.push_back(list({integer(i), word(call.module()), integer(call.backward() ? 1 : 0)}));
+    }
+    const auto time_of = [&](const WeightedTime& time) {
+      return list({integer(time.position), std::to_string(report.cases(time.position).calls()),
+                   number(time.seconds), number(time.share)});
+    };
+    return fmt::format(R"({{"lines":{},"calls":{},"times":{}}})",
+                       list(audit_summary_lines(report.run().audit()), script_string), list(calls),
+                       list(weighted_times(report), time_of));
   }
 
   static std::string gate_of(const GateResult* gate) {

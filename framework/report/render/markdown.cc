@@ -3,6 +3,7 @@
 #include <map>
 
 #include "optest/base/text.h"
+#include "optest/report/audit_text.h"
 #include "optest/report/failure_groups.h"
 #include "optest/report/render/escape.h"
 #include "optest/report/render/facts.h"
@@ -86,9 +87,11 @@ class Document {
   explicit Document(const Rendering& rendering) : report_(rendering.report) {
     summary();
     if (rendering.gate != nullptr) comparison(*rendering.gate);
+    model();
     failures();
     accuracy();
     parameter_checks();
+    model_time();
     speed(true);
     speed(false);
     skips();
@@ -169,6 +172,30 @@ class Document {
       paragraph(fmt::format("### {}", kGateHeadings[kind]));
       table({"Case", "What", "Change"}, "lll", of_kind);
     }
+  }
+
+  void model() {
+    if (!report_.run().has_audit()) return;
+    paragraph("## The model");
+    for (const std::string& line : audit_summary_lines(report_.run().audit())) {
+      paragraph(markdown_text(line));
+    }
+    const std::string failures = join(audit_failure_paragraphs(report_), "\n");
+    if (!failures.empty()) paragraph("<pre>\n" + xml_text(failures) + "\n</pre>");
+  }
+
+  void model_time() {
+    const std::vector<WeightedTime> times = weighted_times(report_);
+    if (times.empty()) return;
+    paragraph(times[0].modelled ? "## The model's time, modelled"
+                                : "## The model's time, measured");
+    std::vector<Cells> rows;
+    for (const WeightedTime& time : times) {
+      const pb::CaseResult& result = report_.cases(time.position);
+      rows.push_back({result.name(), std::to_string(result.calls()), seconds_text(time.seconds),
+                      percent(time.share)});
+    }
+    table({"Case", "Calls", "Time of all", "Share"}, "lrrr", rows);
   }
 
   void failures() {

@@ -39,6 +39,12 @@ class Kernels:
         if "again" in message and self.kept is not None:
             return {"times": self.kept.again(message["again"], message["core"])}
         self.kept = None
+        if "call" in message and isinstance(self.device, TorchDevice):
+            from ._auditing.replay import replay
+
+            replayed, answer = replay(message, self.device)
+            self.kept = replayed if "keep" in message else None
+            return answer
         kernel, device = self.kernel(message), self.device
         if "query" in message:
             kernel.arguments(message, self.device.placeholder)

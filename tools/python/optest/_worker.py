@@ -54,6 +54,14 @@ def start(greeting: Message) -> tuple[Callable[[Message], Message], Message]:
 
         start_host(argument)
         return lambda message: {}, {}
+    if task == "aten":
+        from ._auditing.worker import AtenTracer
+
+        return AtenTracer().answer, {}
+    if task == "pt_files":
+        from ._pt_files import PtFiles
+
+        return PtFiles().answer, {}
     if task == "torch":
         from . import _torch_kernels
 
@@ -80,7 +88,9 @@ def serve(channel: BinaryIO, greeting: Message) -> None:
     except Reply as reply:
         return send(reply.message)
     except BaseException as error:
-        what = "PyTorch" if greeting["task"] == "host" else greeting["argument"]
+        what = (
+            "PyTorch" if greeting["task"] in ("host", "aten", "pt_files") else greeting["argument"]
+        )
         message = f"can't load {what}: {explain(error)}"
         if isinstance(error, ImportError):
             message += f"\ninstall it for {sys.executable}, or choose another with --python"
