@@ -13,6 +13,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from conftest import PROGRAM, ROOT, report_json, write
+from optest._checking.meter import expected_work
 
 PROBLEM = """
 import torch
@@ -290,3 +291,12 @@ def test_a_kernel_that_refuses_every_call_never_passes():
 
     with pytest.raises(ValueError, match="judged"):
         optest.check(kernel, torch.exp, matrix, case=ONE_CASE)
+
+
+@pytest.mark.parametrize("layer", [torch.nn.Conv2d, torch.nn.ConvTranspose2d])
+def test_a_convolution_is_stopped_before_it_makes_a_result_past_the_budget(layer):
+    stride, padding = (1, 90) if layer is torch.nn.Conv2d else (40, 1)
+    convolve, x = layer(2, 4, 3, stride, padding, dilation=2, groups=2), torch.ones(3, 2, 5, 6)
+    size = convolve(x).numel()
+    arguments = x, convolve.weight, None, [stride], [padding], [2], convolve.transposed, [0], 2
+    assert expected_work(torch.ops.aten.convolution.default, "convolution", arguments) == size

@@ -95,7 +95,8 @@ def expected_work(func: Any, name: str, args: Sequence[Any]) -> float:
         return largest + scores * (FUSED + 2 * shapes[0][-1] * MULTIPLY_ADD)
     if name == "convolution":
         places = shapes[0].numel() / max(shapes[0][1], 1) / (1 if args[6] else math.prod(args[3]))
-        return max(largest, places * (shapes[1][0] + shapes[1].numel() * MULTIPLY_ADD))
+        products = places * (shapes[1][0] + shapes[1].numel() * MULTIPLY_ADD)
+        return max(largest, products, convolved_size(*args[:9]))
     if "cdist" in name or name == "_euclidean_dist":
         return shapes[0].numel() * shapes[1][-2]
     if name in ("eye", "tril_indices", "triu_indices"):
@@ -111,3 +112,17 @@ def expected_work(func: Any, name: str, args: Sequence[Any]) -> float:
             if parameter.name == "size" and isinstance(value, (tuple, list)):
                 return float(max(largest, math.prod(value)))
     return largest
+
+
+def convolved_size(x: torch.Tensor, weight: torch.Tensor, *settings: Any) -> int:
+    """Strides multiply the size of a transposed convolution's result, and padding adds to any."""
+    _, *lists, transposed, _, groups = settings
+    rank = weight.dim() - 2
+    strides, pads, dilations = (list(each) * (rank // len(each)) for each in lists)
+    size: int = len(x) * (weight.shape[1] * groups if transposed else weight.shape[0])
+    for n, k, stride, pad, dilation in zip(x.shape[2:], weight.shape[2:], strides, pads, dilations):
+        beyond = dilation * (k - 1) - 2 * pad
+        size *= max(
+            0, (n - 1) * stride + beyond + 1 if transposed else (n - beyond - 1) // stride + 1
+        )
+    return size
