@@ -91,6 +91,11 @@ DataSets float_data(const Description& description, DType dtype, size_t operands
        {0.0, -0.0, 0.5, -0.5, 1.0, -1.0, 2.0, 3.0, 0.75 * least_normal, HUGE_VAL, std::nan("")}) {
     sets.push_back({"scalar", {Pattern::special(), Pattern::constant(b), tame}, kScalarSecond});
   }
+  // A cache of compiled graphs may print a scalar into its key, with too few digits.
+  for (const double b : {1e-7, 3e-7}) {
+    sets.push_back(
+        {"close_scalars", {Pattern::normal(0, 1e-6), Pattern::constant(b), tame}, kScalarSecond});
+  }
   return sets;
 }
 
@@ -165,6 +170,7 @@ class Prober {
     for (const auto& [label, shape] : rare_shapes(probes_)) add(label, {shape});
     // Broadcasting on alternate axes leaves none that a library can merge.
     if (inputs_.size() > 1) add("high_rank", {{2, 1, 3, 1, 1025}, {1, 2, 1, 3, 1}});
+    if (inputs_.size() > 1) add_rare_broadcasts();
   }
 
  private:
@@ -215,6 +221,20 @@ class Prober {
     if (is_float(probes_.dtype) || !probes_.op.check_values) add_broadcast_factor();
     // Scalar bounds are the usual way to call an operator with optional operands.
     if (inputs_.back().optional) add("broadcast", {kRaggedShape, {}});
+  }
+
+  void add_rare_broadcasts() {
+    const std::vector<std::pair<Dims, Dims>> pairs = {
+        {{kManyRows, 3}, {3}},  // a bias, with a block of the grid for each row
+        {{7}, {1, 1, 7}},       // as many elements, and yet another rank
+        {Dims(kMaxRank, 2), {2, 1, 2, 1, 2, 1, 2, 1}}};
+    for (const auto& [whole, part] : pairs) {
+      for (size_t i = 0; i < inputs_.size(); ++i) {
+        std::vector<Dims> shapes(inputs_.size(), whole);
+        shapes[i] = part;
+        add("rare_broadcast", shapes);
+      }
+    }
   }
 
   void add_broadcast_factor() {

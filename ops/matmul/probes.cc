@@ -48,6 +48,7 @@ class Prober {
     }
     if (is_float(dtype_)) add_float_values();
     probes_.add({"high_rank", {{Dims{2, 1, 1, 5, 1025}}, {Dims{1, 1, 3, 1025, 7}}}});
+    add_special_paths();
     if (probes_.deep) add("many_rows", {kMillionsOfRows, 3, 2});
     add_factors();
   }
@@ -124,6 +125,20 @@ class Prober {
       add("drawn", {drawn[0], drawn[1], drawn[2]});
     }
     if (probes_.huge) add("huge", {kHugeLength / 1024 + 1, 1024, 1});
+  }
+
+  // Libraries have kernels of their own for these.
+  void add_special_paths() {
+    // Decoding has a few rows, beside weights that are whole tiles.
+    for (const Sizes& sizes :
+         std::vector<Sizes>{{1, 32, 128}, {2, 256, 32}, {4, 64, 256}, {8, 128, 64}, {16, 16, 16}}) {
+      add("few_rows", sizes);
+    }
+    // A long K is split only where the result fills a tile of the matrix unit.
+    add("long_and_tiled", {17, 32771, 19});
+    // A grid's second and third axes end at 65,535.
+    probes_.add({"many_batches", {{Dims{kManyRows, 2, 3}}, {Dims{kManyRows, 3, 2}}}});
+    probes_.add({"many_batches", {{Dims{kManyRows, 2, 3}}, {Dims{3, 2}}, {Dims{2}}}});
   }
 
   void add_batches() {
@@ -205,6 +220,10 @@ class Prober {
       }
       add(label, kRagged).inputs.push_back({Dims{kRagged.n}, normal.with({{value, {-1}}})});
     }
+    // A tail of K that is padded in only one operand reads on into the other's next row or column.
+    const double nan = std::numeric_limits<double>::quiet_NaN();
+    add("nan_after_tail", kRagged, normal.with({{nan, {5, 0}}}), normal);
+    add("nan_after_tail", kRagged, normal, normal.with({{nan, {0, 5}}}));
     // A kernel that skips zeros loses the NaN of zero times infinity.
     const Pattern sparse = Pattern::mix({0, 0, 0, 1}).with({{0, {0, {}}}});
     const Pattern infinite = normal.with(at_the_ends(std::numeric_limits<double>::infinity()));

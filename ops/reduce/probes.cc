@@ -49,6 +49,13 @@ class Prober {
     for (const auto& [label, shape] : rare_shapes(probes_)) add(label, shape);
     add("long_axis", {3, 5, 1025}).vary_placement = true;
     if (op_.has_attribute("axis")) add_rare_axes();
+    add("vocabulary", {2, kVocabulary});
+    // Many short rows get a thread each, and so another kernel.
+    for (const LineData& set : line_data(probes_.dtype, 19, probing_.multiplies)) {
+      if (set.label == "nan" || set.label == "masked" || set.label == "ties") {
+        add("short_rows_" + set.label, {1031, 19}, {}, set.pattern);
+      }
+    }
     add_factors();
     if (probes_.huge) {
       const int64_t rows = kHugeLength / 1024 + 1;
@@ -198,6 +205,8 @@ class Prober {
     add("long_axis", {2, 1, 8193, 1, 3}, {{"axis", "2"}}).vary_placement = true;
     add("long_axis", {2, kLongLength, 2}, {{"axis", "1"}});
     add("high_rank", {2, 1, 3, 1, 8193}, {{"axis", "2"}});
+    add("many_of_one", {1, kLongLength}, {{"axis", "0"}});
+    add("many_of_one", {257, 1, 257}, {{"axis", "1"}});
     if (probes_.deep) add("many_rows", {2, kMillionsOfRows}, {{"axis", "0"}});
   }
 

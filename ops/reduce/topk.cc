@@ -230,6 +230,12 @@ void add_probes(Probes& probes) {
   // Equal scores on both sides of the cut, and throughout.
   for (const int64_t k : {1, 33, 173}) add("ties", kRaggedShape, k, Pattern::mix({0, 1, 2, 3}));
   add("ties", {9, 1025}, 300, Pattern::mix({0, 1, 2, 3}));
+  // Many short rows get a thread each, and so another kernel.
+  for (const LineData& set : line_data(probes.dtype, 19, false)) {
+    if (set.crossed) add("short_rows_" + set.label, {1031, 19}, 5, set.pattern);
+  }
+  // A selection by radix finds the whole row in one bucket.
+  if (is_float(probes.dtype)) add("close", {3, 32000}, 50, Pattern::uniform(1.0, 1.125));
 
   const auto along = [&](const Dims& shape, int64_t axis, int64_t k) -> Probe& {
     return probes.add({"", {{shape}}, {{"axis", std::to_string(axis)}, {"k", std::to_string(k)}}});

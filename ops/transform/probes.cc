@@ -110,6 +110,12 @@ void probe_transpose(Probes& probes) {
       add(probes, {shape}, {{"perm", list_text(perm)}});
     }
   } while (std::ranges::next_permutation(perm).found);
+  // Dropping an axis of extent 1 renumbers the others.
+  do {
+    for (const Dims& shape : {Dims{1, 5, 7}, Dims{5, 7, 1}}) {
+      add(probes, {shape}, {{"perm", list_text(perm)}}).label = "unit_axes";
+    }
+  } while (std::ranges::next_permutation(perm).found);
   for (const char* order : {"0,2,1,3", "0,3,1,2", "2,3,0,1", "3,2,1,0", "1,0,3,2", "-1,0,-2,1"}) {
     add(probes, {{2, 3, 5, 7}}, {{"perm", order}});
   }
@@ -211,6 +217,10 @@ void probe_pad(Probes& probes) {
     return pad(shape, {{"before", list_text(with_extent(none, 1, 1))},
                        {"after", list_text(with_extent(none, -1, 2))}});
   });
+  // The axes behind the last padded one are merged, here into more than a 16-bit count holds.
+  for (const char* one_axis : {"1,0,0,0,0", "0,1,0,0,0"}) {
+    pad({2, 1, 2, 129, 257}, {{"before", one_axis}, {"after", one_axis}}).label = "outer_axis";
+  }
   for (const auto& [before, after] : {std::pair("0,0", "0,0"),
                                       {"0,0", "0,19"},
                                       {"0,19", "0,0"},
@@ -247,6 +257,9 @@ void probe_concat(Probes& probes) {
     return add(probes, {shape, with_extent(shape, axis, 3)}, {});
   });
   add(probes, std::vector<Dims>(kMaxInputs, {5, 7}), {});
+  for (const AttributeTexts& axis : {AttributeTexts{}, AttributeTexts{{"axis", "1"}}}) {
+    add(probes, std::vector<Dims>(3, {1, 1}), axis).label = "single_elements";
+  }
   // Each part is longer than a vector, and the later ones start between two.
   add(probes, {{41, 173}, {41, 67}, {41, 131}}, {{"axis", "1"}}).vary_placement = true;
   add(probes, {{41, 173}, {67, 173}, {131, 173}}, {}).vary_placement = true;
