@@ -27,6 +27,7 @@ constexpr auto kRanking = std::to_array<Row>({
     {kBroadcast, "broadcast"},
     {kDeadData, "dead_data"},
     {kEmpty, "empty"},
+    {kUnitAxis, "unit_axis"},
     // The tiling, and memory that the kernel should not have read. A mishandled tail often reads
     // such memory, and a race often hits one core.
     {kLastTile, "last_tile"},

@@ -49,6 +49,7 @@ enum class Symptom : uint8_t {
   kTies,
   kTileEdge,
   kTransposed,
+  kUnitAxis,
   kUnrepeatable,
   kZero,
 };

@@ -42,6 +42,22 @@ Magnitudes sampled_magnitudes(const Tensor& tensor) {
   return found;
 }
 
+// In row-major order, of the finite elements.
+double greatest_running_sum(const Tensor& tensor) {
+  std::array<double, kBlockSize> values;
+  double sum = 0;
+  double greatest = 0;
+  for (int64_t first = 0; first < tensor.size(); first += kBlockSize) {
+    const std::span block(values.data(), std::min(kBlockSize, tensor.size() - first));
+    tensor.read(first, block);
+    for (const double x : block) {
+      if (std::isfinite(x)) sum += x;
+      greatest = std::max(greatest, std::abs(sum));
+    }
+  }
+  return greatest;
+}
+
 std::array<double, 4> results_around_subnormals(const Call& call) {
   const DType dtype = call.inputs[0].dtype();
   const double edge = least_normal(dtype);
@@ -134,6 +150,9 @@ void MissGrader::set_tolerances(const Call& call, const Tensor& output) {
     const double terms =
         static_cast<double>(call.inputs[0].size()) / static_cast<double>(output.size());
     typical_ = std::max(typical_, sampled_magnitudes(call.inputs[0]).rms * std::sqrt(terms));
+    // Under the cap, this comes to a 16-bit rounding or two of the greatest partial sum.
+    if (output.size() == 1)
+      typical_ = std::max(typical_, greatest_running_sum(call.inputs[0]) / 16);
   }
 }
 

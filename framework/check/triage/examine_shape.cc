@@ -1,4 +1,4 @@
-// Whether a failure comes from a tail, from sheer size, or from an empty or scalar tensor.
+// Whether a failure comes from a tail, sheer size, an axis of extent 1, or an empty tensor.
 
 #include <algorithm>
 
@@ -42,7 +42,8 @@ Edited rounded_up(const Case& test, std::optional<size_t> which, int64_t tile, i
 // For a path that serves only some lengths: one more element fills the tile, and mends it.
 bool fails_just_short(Rerunner& rerunner, const Case& test, int64_t extent, int64_t tile) {
   const int64_t whole = round_up(extent, tile);
-  return rerunner.passes(resized(test, extent, whole)) &&
+  // With a tile of 2, this would only run the case again.
+  return tile > 2 && rerunner.passes(resized(test, extent, whole)) &&
          rerunner.fails(resized(test, extent, whole - 1));
 }
 
@@ -87,6 +88,25 @@ bool examine_tail(Rerunner& rerunner, Investigation& found, std::optional<size_t
     return true;
   }
   return false;
+}
+
+// A tail of one element would fail at other odd lengths too.
+bool examine_unit_axes(Rerunner& rerunner, Investigation& found) {
+  const auto lengthened = [seed = rerunner.seed()](const Case& test, int64_t extent) {
+    return resized(with_stored_data(test, seed), 1, extent);
+  };
+  const auto mends = [&](int64_t extent) {
+    return rerunner.passes(lengthened(found.subject, extent));
+  };
+  if (std::ranges::count(extents_of(found.subject), 1) == 0 || !mends(2) || !mends(3) ||
+      !mends(5)) {
+    return false;
+  }
+  add_cause(found,
+            {Symptom::kUnitAxis, "only with an axis of extent 1",
+             "it passes with such axes at 2, 3 and 5"},
+            [lengthened](const Case& other) { return lengthened(other, 3); });
+  return true;
 }
 
 bool examine_whole_tiles(Rerunner& rerunner, Investigation& found) {
@@ -181,6 +201,7 @@ void examine_shape(Rerunner& rerunner, Investigation& found) {
     }
     return;
   }
+  if (examine_unit_axes(rerunner, found)) return;
   const size_t count = extents_of(found.subject).size();
   for (size_t which = 0; which < count; ++which) {
     if (examine_tail(rerunner, found, which)) return;

@@ -1,6 +1,7 @@
 #include "optest/check/triage/grouping.h"
 
 #include <algorithm>
+#include <array>
 
 namespace optest {
 namespace {
@@ -24,6 +25,30 @@ bool needs_special_values(const Result& result) {
   const std::optional<Symptom> cause = first_cause(result);
   return cause == Symptom::kNan || cause == Symptom::kInfinity || cause == Symptom::kZero ||
          cause == Symptom::kSubnormal;
+}
+
+// The example may happen to need something, such as an axis, that is no part of the bug. That shows
+// where most of the cases have another of its causes, and not this one.
+void drop_incidental_causes(Bug& bug) {
+  const auto cases_with = [&](const Finding& finding) {
+    return std::ranges::count_if(bug.results, [&](const Result* result) {
+      return has_symptom(result->findings, finding.symptom);
+    });
+  };
+  const auto is_circumstance = [](const Finding& finding) {
+    constexpr std::array kCircumstances = {Symptom::kAttribute, Symptom::kLastTile,
+                                           Symptom::kOneCore, Symptom::kTileEdge, Symptom::kSize};
+    return std::ranges::count(kCircumstances, finding.symptom) > 0;
+  };
+  Findings& causes = bug.results.front()->findings;
+  const auto is_outnumbered = [&](const Finding& first) {
+    return std::ranges::any_of(causes, [&](const Finding& other) {
+      return cases_with(other) >= std::max<int64_t>(4, 2 * cases_with(first));
+    });
+  };
+  if (!causes.empty() && is_circumstance(causes.front()) && is_outnumbered(causes.front())) {
+    causes.erase(causes.begin());
+  }
 }
 
 class Grouper {
@@ -61,6 +86,7 @@ class Grouper {
       return group.bug.example().findings.empty() &&
              group.bug.example().severity != Severity::kWrong;
     });
+    for (Group& group : groups_) drop_incidental_causes(group.bug);
     return std::move(groups_);
   }
 
