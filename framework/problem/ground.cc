@@ -65,7 +65,8 @@ void hold_fixed_sizes(ReferenceWorker& worker, DType dtype, Ground& ground, bool
   const NamedTexts usual = search.usual();
   NamedTexts anchor = usual;
   if (try_case({dtype, usual}) != Taken::kPasses) {
-    const double most = deep ? most_work() : std::min(most_work(), 2 * kMostTotalWork);
+    // Every wrong kernel comes this way too, so the quick level may not spend minutes here.
+    const double most = deep ? most_work() : std::min(most_work(), kMostTotalWork / 4);
     const std::vector<NamedTexts>& given = worker.given(dtype);
     const auto fits = std::ranges::find_if(
         given, [&](const NamedTexts& point) { return search.survey(point, most).accepted(); });
