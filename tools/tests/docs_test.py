@@ -106,3 +106,10 @@ def test_no_header_becomes_public_by_being_included():
         path = ROOT / header if header.startswith("ops/") else ROOT / "framework" / header
         included = set(re.findall(r'#include "optest/(.+)"', path.read_text()))
         assert included <= public, header
+
+
+def test_the_audit_page_shows_real_output_and_a_case_that_passes(cli):
+    run = cli("audit", write("model.py", blocks("docs/audit.md", "python")[0]))
+    shown = [line for line in blocks("docs/audit.md", "text")[0].splitlines() if line != "..."]
+    assert set(shown) <= set(run.out.splitlines()), run.out
+    assert cli(write("a.textproto", blocks("docs/audit.md", "textproto")[0])).totals == (1, 0, 0)

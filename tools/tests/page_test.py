@@ -4,9 +4,12 @@ import json
 import shutil
 from pathlib import Path
 
+import optest
 import pytest
+import torch
 from conftest import HOSTILE, ROOT, hostile_report, report_json, write
 from playwright.sync_api import sync_playwright
+from torch import nn
 
 
 @pytest.fixture(scope="module")
@@ -166,3 +169,22 @@ def test_an_empty_report_and_a_text_baseline_open(open_page):
     empty = write("r.textproto", "format_version: 1 complete: true")
     assert open_page(empty).inner_text("h1") == "Nothing was judged"
     assert open_page(ROOT / "golden/baseline.textproto").inner_text("h1").endswith("cases passed")
+
+
+def test_an_audit_is_plotted_along_its_layers_and_a_replay_is_weighted(cli, open_page):
+    model = nn.Sequential(nn.Linear(8, 8), nn.Sequential(nn.Tanh(), nn.Linear(8, 3)))
+    model.add_module("<b>head", nn.Sigmoid())
+    x = torch.randn(5, 8)
+    with optest.audit("calls", report="r.pb"):
+        model(x).sum().backward()
+    page = open_page("r.pb")
+    labels = page.locator("#layers svg text").all_text_contents()
+    assert {"0", "1", "<b>head", "∇ <b>head", "∇ 0"} <= set(labels)
+    assert "(100%)" in page.inner_text("#layers") and page.is_hidden("#weights")
+    page.locator("#layers .dot").first.click()
+    assert "aten::addmm" in page.inner_text("#detail")
+
+    cli("calls", "--report", "replay.pb")
+    page = open_page("replay.pb")
+    assert "The model's time, modelled" in page.inner_text("#weights")
+    assert "1 call" in page.inner_text("#weights") and page.is_hidden("#layers")
