@@ -97,9 +97,6 @@ pb::CaseResult failed_call(const std::string& name, pb::Failure how, const std::
 pb::CaseResult judge_recorded(RecordedCall& call, const std::string& name, AtenTracer& tracer,
                               const RunOptions& options) {
   call.test.name = name;
-  if (!call.changed_input.empty()) {
-    return failed_call(name, pb::CHANGED_INPUT, "it changed its input " + call.changed_input);
-  }
   const auto is_too_large = [&](const Tensor& tensor) {
     return tensor.size() > options.max_elements;
   };
@@ -110,6 +107,10 @@ pb::CaseResult judge_recorded(RecordedCall& call, const std::string& name, AtenT
   }
   std::optional<pb::CaseResult> result = judge_values(call, tracer, options);
   if (!result) throw Unsupported("on the CPU its results have other shapes or types");
+  // An operator that can't be judged may write what its schema does not say, so this comes last.
+  if (!call.changed_input.empty()) {
+    return failed_call(name, pb::CHANGED_INPUT, "it changed its input " + call.changed_input);
+  }
   const bool has_verdict = result->status() == pb::PASSED || result->status() == pb::FAILED ||
                            !result->known_failure().empty();
   if (!has_verdict) throw Unsupported("{}", first_line(result->message()));

@@ -81,6 +81,10 @@ class Loader {
     if (advice != kAdvice.end() && fs::exists(path)) {
       throw Error("{}: {}", path.string(), advice->second);
     }
+    if (extension == ".json" && map_file(path)->text().substr(0, 4096).find("\"dump_data_dir\"") !=
+                                    std::string_view::npos) {
+      return entry->second = "an msprobe dump, which `run-op-test audit FILE --save DIR` reads";
+    }
     const size_t cases = suite_.cases.size();
     const size_t errors = suite_.errors.size();
     try {

@@ -167,6 +167,21 @@ def test_out_arguments_lists_complex_numbers_and_running_statistics(cli):
     assert "running_mean: " in run.out
 
 
+def test_experts_are_judged_and_compiled_and_recurrent_layers_run_undisturbed(cli):
+    source = """
+        x, w = torch.randn(24, 16).bfloat16(), torch.randn(3, 16, 8).bfloat16().requires_grad_()
+        ends = torch.tensor([8.0, 0.0, 16.0]).cumsum(0, dtype=torch.int32)
+        y = torch._grouped_mm(x.requires_grad_(), w, ends)
+        y.backward(torch.randn_like(y))
+        torch.nn.LSTM(8, 8)(torch.randn(5, 2, 8))[0].sum().backward()
+        torch.compile(lambda x: x.atan() * 2, backend="eager")(x)
+    """
+    run = cli("audit", script(source))
+    assert run.code == 0, run.out + run.err
+    passed = [c["op"] for c in report_json("optest-report.pb")["cases"] if c["status"] == "PASSED"]
+    assert passed.count("aten::_grouped_mm") == 3 and {"aten::cumsum", "aten::atan"} <= set(passed)
+
+
 @pytest.mark.parametrize(
     ("ending", "code", "said"),
     [
@@ -365,4 +380,5 @@ def test_an_msprobe_dump_of_statistics_gives_cases(cli):
     assert run.code == 0 and "the dump holds no tensors" in run.out, run.out + run.err
     assert cli("calls", "--list", "--tag", "backward").out.count("aten::mm/") == 2
     assert cli("calls", "--backend", "torch:cpu").totals == (6, 0, 0)
+    assert "an msprobe dump, which `run-op-test audit" in cli("dump/dump.json").err
     assert "no msprobe dump.json" in cli("audit", write("other.json", "[]")).err

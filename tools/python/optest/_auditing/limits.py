@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
@@ -76,7 +77,7 @@ def limits_of_function(
         positions = [inputs.index(name) for name in written]
         traced = trace(reference, list(tensors.values()), contract, written=positions)
     except CannotTrace as error:
-        reason = str(error).partition("\n")[0].replace("the reference", "it")
+        reason = str(error).partition("\n")[0].partition(" (")[0].replace("the reference", "it")
         raise Reply("unsupported", reason) from None
     except Reply:
         raise
@@ -142,6 +143,7 @@ def _sliced(op: Any, arguments: aten.Arguments, contract: Contract, axis: Axis) 
             else:
                 last = _whole(op, cut, contract, size_of(op, cut))
             last_length = length
+            gc.collect()  # a trace leaves cycles, too few to wake the collector but large
             limits.notes |= last.notes
         for name, output in last.outputs.items():
             shape = output.arrays["exact"].shape

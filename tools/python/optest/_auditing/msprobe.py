@@ -13,9 +13,9 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.overrides import get_overridable_functions
-from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
+from .._checking.meter import Mode
 from .._protocol import Message, Reply
 from .._pt_files import load_tensor
 from . import aten
@@ -121,17 +121,13 @@ class FixedPlace(Places):
         return self.place
 
 
-class Listener(TorchDispatchMode):
+class Listener(Mode):
     """Lists the arithmetic ATen calls that a function comes to, with copies of their inputs."""
 
     def __init__(self) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self.calls: list[tuple[Any, aten.Arguments, dict[str, Tensor]]] = []
         self.random = False
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         named = aten.by_name(op, args, kwargs or {})

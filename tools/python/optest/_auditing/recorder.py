@@ -49,10 +49,6 @@ class Recorder(TorchDispatchMode):
         self.positions = itertools.count(1)
         self.sought = {not_finite.NAN, not_finite.INFINITY}
 
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False  # or PyTorch imports its compiler, which takes seconds
-
     def __torch_dispatch__(
         self, op: Any, types: Any, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
     ) -> Any:

@@ -60,6 +60,9 @@ class Reporter:
         tensors = call.arguments.tensors
         shared = {tensors[name].untyped_storage().data_ptr() for name in written if name in tensors}
         for snapshot, (name, tensor) in zip(before, tensors.items()):
+            # A recurrent layer's backward pass goes on using its forward pass's scratch memory.
+            if name in ("workspace", "reserve"):
+                continue
             if tensor.untyped_storage().data_ptr() not in shared and not np.array_equal(
                 snapshot.bits, Snapshot.of(name, tensor).bits
             ):

@@ -40,7 +40,8 @@ class Axis:
         tensors, whole = dict(arguments.tensors), self.extent(arguments)
         for name, at in self.inputs.items():
             if group := tensors[name].shape[at] // whole:
-                tensors[name] = tensors[name].narrow(at, first * group, count * group)
+                # The tracer works on whole storages, so a view would save nothing.
+                tensors[name] = tensors[name].narrow(at, first * group, count * group).clone()
         return Arguments(tensors, arguments.attributes)
 
 
@@ -96,7 +97,8 @@ def axes_of(op: Any, arguments: Arguments) -> Iterator[Axis]:
     elif name == "convolution":
         yield Axis({"input": 0}, 0)
     elif name == "convolution_backward":
-        yield Axis({"grad_output": 0, "input": 0}, {"output0": 0})
+        if _attribute(arguments, "output_mask")[0]:
+            yield Axis({"grad_output": 0, "input": 0}, {"output0": 0})
         if _attribute(arguments, "groups") == 1 and not _attribute(arguments, "transposed"):
             yield Axis({"grad_output": 1, "weight": 0}, {"output1": 0, "output2": 0})
     elif name == "embedding_dense_backward":

@@ -11,7 +11,7 @@ from .._protocol import Message
 from .._tensors import TorchDevice
 from .._tracing import Contract
 from .aten import Arguments, pure_operator
-from .limits import limits_of_operator
+from .limits import SLICE, limits_of_operator
 
 
 class AtenTracer:
@@ -33,5 +33,7 @@ class AtenTracer:
         arguments = Arguments(tensors, json.loads(message["attributes"]))
         with torch.no_grad():
             limits = limits_of_operator(op, arguments, contract)
+        if any(tensor.numel() > SLICE // 8 for tensor in tensors.values()):
+            gc.collect()
         self.outgoing = [array for _, array in limits.arrays()]
         return limits.describe(list(tensors))

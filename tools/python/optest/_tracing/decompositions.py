@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -232,6 +233,45 @@ def _scaled_mm(
     product = (a.float() @ b.float()) * scale_a * scale_b
     product = product if bias is None else product + wide(bias)
     return (product if scale_result is None else product / scale_result).to(out_dtype or a.dtype)
+
+
+@decomposes("_grouped_mm")
+def _grouped_mm(
+    a: Tensor,
+    b: Tensor,
+    offs: Tensor | None = None,
+    bias: Tensor | None = None,
+    out_dtype: torch.dtype | None = None,
+) -> Any:
+    """`offs` has the end of each group. What lies past the last one is left unwritten."""
+    if bias is not None:
+        return NotImplemented
+    dtype, a, b = out_dtype or a.dtype, wide(a), wide(b)
+    if offs is None:
+        return (a @ b).to(dtype)
+    ends = [int(end) for end in offs]
+    groups = [slice(start, end) for start, end in zip([0, *ends], ends)]
+    if a.dim() == b.dim():
+        return torch.stack([a[:, group] @ b[group] for group in groups]).to(dtype)
+    result = torch.empty(a.shape[-2], b.shape[-1], dtype=dtype)
+    for i, group in enumerate(groups):
+        if a.dim() == 2:
+            result[group] = (a[group] @ b[i]).to(dtype)
+        else:
+            result[:, group] = (a[i] @ b[:, group]).to(dtype)
+    return result
+
+
+def _into_integers(name: str, x: Tensor, *args: Any, dtype: Any = None) -> Any:
+    """PyTorch casts the terms first, so the result is exact."""
+    if dtype is None or dtype.is_floating_point or dtype.is_complex or not x.is_floating_point():
+        return NotImplemented
+    return getattr(aten, name)(x.to(dtype), *args, dtype=dtype)
+
+
+DECOMPOSITIONS |= {
+    name: partial(_into_integers, name) for name in ("sum", "cumsum", "prod", "cumprod")
+}
 
 
 @decomposes("_trilinear")
