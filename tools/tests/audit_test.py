@@ -12,6 +12,7 @@ from conftest import report_json, write
 from data import small_models
 from optest._auditing import limits
 from optest._auditing.aten import Arguments, by_name, results_of
+from optest._auditing.stream import Snapshot
 from optest._tracing import Contract
 from torch import nn
 
@@ -144,8 +145,10 @@ def test_a_custom_operator_is_judged_once_it_has_a_reference(cli):
     run = cli("audit", script(CUSTOM))
     assert run.code == 0 and "2 calls of mine::swiglu, not judged: it is a custom" in run.out
     reference = "def reference(x, gain):\n  a, b = x.chunk(2, -1)\n  return F.silu(a) * b * gain"
+    misspelt = ("--reference", "mine::swish=ref.py")
     write("ref.py", "import torch.nn.functional as F\n" + reference)
-    run = cli("audit", "script.py", "--reference", "mine::swiglu=ref.py")
+    run = cli("audit", "script.py", "--reference", "mine::swiglu=ref.py", *misspelt)
+    assert "mine::swish has a reference, but was never called" in run.out
     assert run.totals[:2] == (3, 1) and "mine::swiglu(float32[8x64])" in run.out
     assert "0.5" in run.out.partition("cause: ")[2]
 
@@ -225,6 +228,21 @@ def test_a_block_with_nothing_to_judge_raises_and_an_exception_passes_through(cl
         x.exp()
         raise KeyError
     assert found.judged == 1
+
+
+def test_a_call_that_cannot_be_recorded_costs_only_its_verdict(cli, monkeypatch):
+    x, take = torch.ones(3), Snapshot.of
+
+    def short_of_memory(name, tensor):
+        if name == "other":
+            raise MemoryError("no room")
+        return take(name, tensor)
+
+    monkeypatch.setattr(Snapshot, "of", short_of_memory)
+    with optest.audit() as found:
+        y = (x + x).neg()
+    assert y.tolist() == [-2] * 3 and (found.judged, found.calls) == (1, 2)
+    assert "could not be recorded: MemoryError: no room" in found.text
 
 
 def test_bad_flags_and_files_are_named(cli):

@@ -266,3 +266,34 @@ def test_a_large_wrong_output_keeps_its_verdict_in_little_memory(cli):
         text=True,
     )
     assert done.returncode == 1 and "factor of -2" in done.stdout, done.stdout + done.stderr
+
+
+def test_an_axis_of_extent_1_is_not_taken_for_a_tail(check):
+    source = """
+    def transpose(x, perm):
+        y = x.transpose(perm)
+        return y.mT.reshape(y.shape) if x.shape[2:] == (1,) and perm == (2, 0, 1) else y
+    """
+    first = paragraphs(check(source, "--exclude-tag", "crossed"))[0]
+    assert "only with an axis of extent 1" in first and "tile" not in first
+
+
+def test_an_axis_that_only_the_example_needs_is_not_called_the_cause(check):
+    source = """
+    def mean(x, axis):
+        total = x.astype('f8').sum(axis)
+        count = x.size / max(total.size, 1)
+        return np.asarray(np.where(abs(total) > 65504, total * np.inf, total / count), 'f2')
+    """
+    first = paragraphs(check(source, "--budget", 20, dtype="float16"))[0]
+    assert first.splitlines()[1].startswith("  cause: only on some data")
+
+
+def test_rounding_a_partial_sum_to_16_bits_is_imprecise_even_where_the_sum_cancels(check):
+    source = """
+    def sum(x):
+        halves = [half.astype('f8').sum(-1).astype(x.dtype) for half in np.array_split(x, 2, -1)]
+        return np.asarray(halves[0].astype('f8') + halves[1].astype('f8')).astype(x.dtype)
+    """
+    run = check(source, "--filter", "sum/bfloat16/66047/*rising", "--budget", 0, dtype="bfloat16")
+    assert severities(run) == ["imprecise"]

@@ -107,21 +107,24 @@ def audit(
                 stderr=printed,
                 pass_fds=[theirs.fileno()],
             )
-        stream, greeting = Stream(ours), b""
+        recorder = None
         try:
             with ours.makefile("rb") as lines:
                 greeting = lines.readline()
             if greeting:
-                with Recorder(stream, json.loads(greeting), named):
+                recorder = Recorder(Stream(ours), json.loads(greeting), named)
+                with recorder:
                     yield found
         finally:
-            stream.close()
+            if recorder is not None:
+                recorder.close()
+            ours.close()
             process.wait()
             printed.seek(0)
             found.text = printed.read().decode(errors="replace").rstrip()
             command = [program, "report", str(options["report"]), "--json", "-"]
             report = subprocess.run(command, capture_output=True, check=False).stdout
-            if greeting and report:
+            if recorder is not None and report:
                 found._read(json.loads(report))
     if process.returncode not in (0, 1):
         raise ValueError(found.text)

@@ -122,6 +122,6 @@ def serve(channel: BinaryIO, greeting: Message) -> None:
     error = audit.read_dump() if greeting["file"].endswith(".json") else audit.run_script()
     sys.stdout.flush()
     if audit.recorder is not None:
-        audit.recorder.stream.close(error)
+        audit.recorder.close(error)
     elif error:
         sys.exit(1)

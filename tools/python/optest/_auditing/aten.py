@@ -109,6 +109,16 @@ def call(op: Any, named: Mapping[str, Any]) -> Any:
     return op(*args, **rest)
 
 
+def is_plain(x: Tensor) -> bool:
+    special = x.is_nested or x.is_quantized or x._is_zerotensor() or "bits" in str(x.dtype)
+    return x.layout == torch.strided and not special
+
+
+@cache
+def out_arguments(op: Any) -> tuple[str, ...]:
+    return tuple(argument.name for argument in op._schema.arguments if argument.is_out)
+
+
 @cache
 def written_arguments(op: Any) -> frozenset[str]:
     """Batch norm updates its running statistics, though its schema does not say so."""

@@ -3,113 +3,25 @@
 from __future__ import annotations
 
 import json
-import math
 import re
 from collections.abc import Callable
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.overrides import get_overridable_functions
 from torch.utils._pytree import tree_leaves
 
 from .._checking.meter import Mode
 from .._protocol import Message, Reply
 from .._pt_files import load_tensor
 from . import aten
+from .msprobe_entries import NotJudged, drawn_like, function_named, tensors_in, value_of
 from .places import Place, Places
 from .recorder import Recorder
-from .reporter import Call
 
 # As in Functional.conv2d.0.forward. Whole modules are left out, since their calls are there too.
 _KEY = re.compile(r"(?!Module\.)(?P<api>.+)\.\d+\.(?P<direction>forward|backward)")
-_OWNERS = {"Functional": torch.nn.functional, "Tensor": Tensor, "Torch": torch}
-_OWNERS |= {"VF": torch._C._VariableFunctions}
-
-# Gives the tensor for an entry that describes one.
-TensorSource = Callable[[Message], Tensor]
-
-
-class NotJudged(Exception):
-    pass
-
-
-@cache
-def _tensor_functions() -> set[Any]:
-    return {function for group in get_overridable_functions().values() for function in group}
-
-
-def function_named(api: str) -> Callable[..., Any]:
-    """A dump is data, so it may name only the functions that compute on tensors."""
-    owner, *path = api.split(".")
-    found: Any = _OWNERS.get(owner)
-    for name in path:
-        found = getattr(found, name, None)
-    if owner == "Distributed":
-        raise NotJudged("it is collective")
-    if owner not in _OWNERS or not callable(found) or found not in _tensor_functions():
-        raise NotJudged("it is not one of PyTorch's functions on tensors")
-    return found  # type: ignore[no-any-return]
-
-
-def value_of(entry: Any, tensor_for: TensorSource) -> Any:
-    if isinstance(entry, list):
-        return tuple(value_of(each, tensor_for) for each in entry)
-    if not isinstance(entry, dict):
-        return entry
-    kind = entry.get("type")
-    if "shape" in entry and str(kind).startswith("torch."):
-        return tensor_for(entry)
-    if kind in ("torch.dtype", "torch.memory_format"):
-        name = str(entry.get("value") or entry.get("format")).removeprefix("torch.")
-        constant = vars(torch).get(name)
-        if isinstance(constant, (torch.dtype, torch.memory_format)):
-            return constant
-    elif kind == "slice":
-        return slice(*entry["value"])
-    elif kind == "ellipsis":
-        return ...
-    elif kind == "torch.device":
-        return None
-    elif "value" in entry:
-        return entry["value"]
-    raise NotJudged(f"it has an argument of the type {kind}")
-
-
-def drawn_like(entry: Message) -> Tensor:
-    """Within the dumped range, and normal with the dumped mean and norm."""
-    dtype, shape = (
-        value_of({"type": "torch.dtype", "value": entry["dtype"]}, drawn_like),
-        entry["shape"],
-    )
-    count = math.prod(shape)
-    if count == 0:
-        return torch.empty(shape, dtype=dtype)
-    low: Any = entry.get("Min_except_inf_nan", entry.get("Min"))
-    high: Any = entry.get("Max_except_inf_nan", entry.get("Max"))
-    if not all(isinstance(end, (int, float)) and math.isfinite(end) for end in (low, high)):
-        raise NotJudged("the dump has no finite range for one of its tensors")
-    if not dtype.is_floating_point:
-        return torch.randint(int(low), int(high) + 1, shape).to(dtype)
-    mean, norm = entry.get("Mean"), entry.get("Norm")
-    if not all(isinstance(x, (int, float)) and math.isfinite(x) for x in (mean, norm)):
-        return torch.empty(shape, dtype=torch.float64).uniform_(low, high).to(dtype)
-    deviation = math.sqrt(max(entry["Norm"] ** 2 / count - entry["Mean"] ** 2, 0))
-    return torch.randn(shape).mul_(deviation).add_(entry["Mean"]).clamp_(low, high).to(dtype)
-
-
-def tensors_in(entries: Any) -> list[Message]:
-    found: list[Message] = []
-    pending = [entries]
-    while pending:
-        entry = pending.pop()
-        if isinstance(entry, dict) and "shape" in entry and "type" in entry:
-            found.append(entry)
-        elif isinstance(entry, (dict, list)):
-            pending += reversed(list(entry.values() if isinstance(entry, dict) else entry))
-    return found
 
 
 class FixedPlace(Places):
@@ -167,10 +79,10 @@ class Dump:
         """What is wrong with the dump's files, if anything."""
         torch.manual_seed(0)
         if not self.has_tensors:
-            self.recorder.sought.clear()
+            self.recorder.origins.sought.clear()
             self.recorder.sampler.per_signature = 1
             note = f"the dump holds no tensors, so its calls ran on {self.device} with data drawn"
-            self.recorder.stream.send({"kind": "note", "text": f"{note} from its statistics"})
+            self.recorder.reporter.note(f"{note} from its statistics")
         for key in self.entries:
             if not (parts := _KEY.fullmatch(key)):
                 continue
@@ -258,26 +170,24 @@ class Dump:
             raise NotJudged("on the CPU its results have other shapes or types than the dump's")
 
         module = re.sub(r"^Module\.|\.\w+\.(forward|backward)\.\d+$", "", self.parent_of(key))
-        place, reporter = Place(module, key, backward), self.recorder.reporter
+        self.places.place, reporter = Place(module, key, backward), self.recorder.reporter
         # A single ATen call can have a built-in operator's limits, be sliced, and be saved.
         op, arguments, made = listener.calls[0]
         names = [next((n for n, y in made.items() if _is_same(x, y)), "") for x in own]
         reference = None
         if len(listener.calls) == 1 and all(names) and not backward:
-            call = Call(op.name(), place, next(self.recorder.positions), arguments)
+            call = self.recorder.new_call(op.name(), arguments)
             outputs = {name: x.reshape(made[name].shape) for name, x in zip(names, dumped)}
         else:
             arguments = aten.Arguments({f"input{i}": x for i, x in enumerate(inputs)})
-            call = Call(api, place, next(self.recorder.positions), arguments)
+            call = self.recorder.new_call(api, arguments)
             outputs = {f"output{i}": x for i, x in enumerate(dumped)}
 
             def reference(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
                 return dict(zip(outputs, results(prepare([x.clone() for x in tensors.values()]))))
 
-        self.recorder.number(call)
-        self.recorder.note_origin(
-            call, dumped, [inputs, tree_leaves(self.entries[key].get("input_args"))]
-        )
+        numbers = self.entries[key].get("input_args"), self.entries[key].get("input_kwargs")
+        self.recorder.origins.examine(call, dumped, [inputs, numbers])
         reporter.finish(call, reporter.begin(call), outputs, reference)
 
     def parent_of(self, key: str) -> str:

@@ -29,7 +29,7 @@ class Call:
     place: Place
     position: int  # among the model's arithmetic calls, from 1
     arguments: Arguments
-    signature: int = -1  # the same number for calls that differ only in their data
+    signature: int  # the same number for calls that differ only in their data
 
     def heading(self) -> Message:
         inputs = inputs_text(self.arguments.tensors.values())
@@ -42,6 +42,9 @@ class Reporter:
 
     def not_judged(self, op: str, reason: str) -> None:
         self.stream.send({"kind": "not_judged", "op": op, "reason": reason}, now=True)
+
+    def note(self, text: str) -> None:
+        self.stream.send({"kind": "note", "text": text})
 
     def repeat(self, call: Call) -> None:
         self.stream.send({"kind": "repeat", "op": call.op, "signature": call.signature})
