@@ -142,7 +142,10 @@ std::optional<Candidate> fit(const Terms& base, Term term, const std::vector<Sam
   // A kernel that is this loose on everyday data can't be held to less.
   const double least_cap =
       plainest.elements.empty() ? 0 : 2 * needed(base, term, plainest.elements);
+  // bfloat16 has this many times the noise of float32. More would fit some other error by chance.
+  constexpr double kMostNoiseFactor = 0x1p16;
   std::erase_if(needs, [&](double need) {
+    if (term == Term::kNoise && need > kMostNoiseFactor) return true;
     return !std::isfinite(need) || (need > least_cap && !everyday.stays_sharp(with(need)));
   });
   if (needs.empty()) return std::nullopt;
