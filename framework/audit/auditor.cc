@@ -94,8 +94,9 @@ void Auditor::judge(RecordedCall& call) {
 
 void Auditor::blame_running_call(const std::string& fate) {
   if (!running_) return;
-  const std::string name = name_of_call({.op = &pytorch_operator(running_->op())}, *running_);
-  add(failed_call(name, pb::CRASHED, "during this call, the process " + fate), *running_);
+  const pb::ModelCall place = *running_;
+  const std::string name = name_of_call({.op = &pytorch_operator(place.op())}, place);
+  add(failed_call(name, pb::CRASHED, "during this call, the process " + fate), place);
 }
 
 std::string Auditor::conclude() {

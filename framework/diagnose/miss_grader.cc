@@ -151,8 +151,9 @@ void MissGrader::set_tolerances(const Call& call, const Tensor& output) {
         static_cast<double>(call.inputs[0].size()) / static_cast<double>(output.size());
     typical_ = std::max(typical_, sampled_magnitudes(call.inputs[0]).rms * std::sqrt(terms));
     // Under the cap, this comes to a 16-bit rounding or two of the greatest partial sum.
-    if (output.size() == 1)
+    if (output.size() == 1) {
       typical_ = std::max(typical_, greatest_running_sum(call.inputs[0]) / 16);
+    }
   }
 }
 
