@@ -73,6 +73,9 @@ void Contract::declare(const DeviceRules& rules) {
 Contract Contract::for_call(std::string_view op, DType dtype) const {
   Contract resolved = *this;
   resolved.scoped_rules.clear();
+  // They are applied to the finished result. A draft may list thousands, which every copy would
+  // hold.
+  resolved.known_failures = {};
   for (const DeviceRules& rules : scoped_rules) {
     if (rules.scope.covers(op, dtype)) set_fields(rules, resolved);
   }
