@@ -37,7 +37,8 @@ void drop_incidental_causes(Bug& bug) {
   };
   const auto is_circumstance = [](const Finding& finding) {
     constexpr std::array kCircumstances = {Symptom::kAttribute, Symptom::kLastTile,
-                                           Symptom::kOneCore, Symptom::kTileEdge, Symptom::kSize};
+                                           Symptom::kOneCore,   Symptom::kTileEdge,
+                                           Symptom::kSize,      Symptom::kFromRow};
     return std::ranges::count(kCircumstances, finding.symptom) > 0;
   };
   Findings& causes = bug.results.front()->findings;
