@@ -24,14 +24,14 @@ struct LabelledShape {
   Dims shape;
 };
 
-// High ranks with axes of extent 1 and with a long axis, last or in the middle; and matrices that
-// are nothing but axes of extent 1 and one long one. At `--level full`, also millions of short
-// rows.
+// High ranks with axes of extent 1 and with a long axis, last or in the middle; the highest rank;
+// and a matrix of one element. At `--level full`, also millions of short rows.
 inline std::vector<LabelledShape> rare_shapes(const Probes& probes) {
-  std::vector<LabelledShape> shapes = {
-      {"high_rank", {1, 5, 1, 7, 1}},    {"high_rank", {2, 1, 3, 1, 8193}},
-      {"high_rank", {2, 1, 8193, 1, 3}}, {"top_rank", {2, 3, 1, 2, 2, 1, 2, 3}},
-      {"one_element", {1, 1}},           {"one_column", {kLongLength, 1}}};
+  std::vector<LabelledShape> shapes = {{"high_rank", {1, 5, 1, 7, 1}},
+                                       {"high_rank", {2, 1, 3, 1, 8193}},
+                                       {"high_rank", {2, 1, 8193, 1, 3}},
+                                       {"top_rank", {2, 3, 1, 2, 2, 1, 2, 3}},
+                                       {"one_element", {1, 1}}};
   if (probes.deep) shapes.push_back({"many_rows", {kMillionsOfRows, 2}});
   return shapes;
 }

@@ -93,6 +93,15 @@ Json repeats_of(const CallRecipe& recipe) {
   return repeats;
 }
 
+// PyTorch has other kernels for these, whose errors the limits must admit too.
+std::vector<std::string> channels_last_in(const CallRecipe& recipe) {
+  std::vector<std::string> names;
+  for (const auto& [name, layout] : recipe.layouts) {
+    if (kArgumentLayoutNames.parse(layout) == ArgumentLayout::kChannelsLast) names.push_back(name);
+  }
+  return names;
+}
+
 }  // namespace
 
 double most_work() {
@@ -163,6 +172,7 @@ std::shared_ptr<const TracedCall> ReferenceWorker::trace(const CallRecipe& recip
                                      {"budget", budget},
                                      {"seed", (seed + recipe.salt) >> 1 ^ recipe.salt},
                                      {"repeated", repeats_of(recipe)},
+                                     {"channels_last", channels_last_in(recipe)},
                                      {"dead", recipe.dead},
                                      {"must_stay_finite", must_stay_finite},
                                      {"contract", contract}});
@@ -200,8 +210,8 @@ MadeCase ReferenceWorker::make(const Case& test, uint64_t seed, const Contract& 
   CallRecipe values = recipe;
   values.layouts.clear();
   const std::string limits = traced_contract_json(contract, recipe.dtype, outline_.name);
-  std::string key =
-      fmt::format("{} {} {} {}", values.text(), repeats_of(recipe).dump(), seed, limits);
+  std::string key = fmt::format("{} {} {} {} {}", values.text(), repeats_of(recipe).dump(),
+                                join(channels_last_in(recipe), ","), seed, limits);
   if (key != last_key_) {
     last_key_.clear();
     last_.reset();

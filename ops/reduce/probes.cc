@@ -49,6 +49,7 @@ class Prober {
     for (const auto& [label, shape] : rare_shapes(probes_)) add(label, shape);
     add("long_axis", {3, 5, 1025}).vary_placement = true;
     if (op_.has_attribute("axis")) add_rare_axes();
+    add("one_column", {kLongLength, 1});
     add("vocabulary", {2, kVocabulary});
     // Many short rows get a thread each, and so another kernel.
     for (const LineData& set : line_data(probes_.dtype, 19, probing_.multiplies)) {
@@ -205,7 +206,6 @@ class Prober {
     add("long_axis", {2, 1, 8193, 1, 3}, {{"axis", "2"}}).vary_placement = true;
     add("long_axis", {2, kLongLength, 2}, {{"axis", "1"}});
     add("high_rank", {2, 1, 3, 1, 8193}, {{"axis", "2"}});
-    add("many_of_one", {1, kLongLength}, {{"axis", "0"}});
     add("many_of_one", {257, 1, 257}, {{"axis", "1"}});
     if (probes_.deep) add("many_rows", {2, kMillionsOfRows}, {{"axis", "0"}});
   }

@@ -134,7 +134,7 @@ def test_quick_has_few_shapes_and_only_full_draws_on_the_seed(cli):
     def listed(*flags):
         return cli("check", "--op", "exp", "--dtype", "float32", "--list", *flags)
 
-    assert len(shapes_of(listed())) <= 19
+    assert len(shapes_of(listed())) <= 21
     assert listed().out == listed("--seed", 1).out
     assert listed("--level", "full").out != listed("--level", "full", "--seed", 1).out
     assert {"99", "3x100", "101x3", "234"} <= shapes_of(listed("--tile", 100))

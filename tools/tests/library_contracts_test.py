@@ -73,6 +73,7 @@ def test_the_library_fails_against_mpmath_where_the_model_passes(cli, library, m
             y = np.array([float(v) for v in truth([mpmath.mpf(v) for v in x])])
         np.save(f"{i}.npy", y.reshape(()) if op in ("logsumexp", "prod", "amin", "sum") else y)
         label = "nan" if np.isnan(x[0]) else "infinity" if np.isinf(x[0]) else i
+        label = "ones" if len(x) > 2 and np.ptp(x) == 0 else label  # as `check` names such data
 
         cases.append(
             f'case {{ op: "{op}" input {{ file: "{i}.bin:{dtype}:{len(x)}" }} '

@@ -300,3 +300,15 @@ def test_a_convolution_is_stopped_before_it_makes_a_result_past_the_budget(layer
     size = convolve(x).numel()
     arguments = x, convolve.weight, None, [stride], [padding], [2], convolve.transposed, [0], 2
     assert expected_work(torch.ops.aten.convolution.default, "convolution", arguments) == size
+
+
+def test_the_reference_passes_in_a_layout_for_which_pytorch_has_a_looser_kernel(cli):
+    def reference(x):
+        return F.group_norm(x, 2)
+
+    def inputs(dtype):
+        return (torch.randn(3, 8, 6, 6).to(dtype) / 64 + 1,)
+
+    case = "reference/float32/layout:x=channels_last"
+    results = optest.check(reference, reference, inputs, case=case)
+    assert results.passed == 1 and "the limit was widened" in results.text

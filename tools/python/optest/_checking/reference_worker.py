@@ -170,6 +170,8 @@ class ReferenceWorker:
         call.tensors = [
             repeated(t, message["repeated"].get(n)) for n, t in zip(call.names, call.tensors)
         ]
+        if message["channels_last"]:
+            lay_channels_last(call, message["channels_last"], Meter(message["budget"]))
         meter = Meter(message["budget"])
         call.run(meter)
         floats = [r for r in call.results if torch.is_tensor(r) and r.is_floating_point()]
@@ -266,6 +268,19 @@ def poison_dead(
         call.tensors[i] = poisoned.copy_(tensor.double().masked_fill(mask, math.nan))
         names.append(call.names[i])
     return names
+
+
+def lay_channels_last(call: Call, names: list[str], meter: Meter) -> None:
+    """Unless the reference rejects that, as one with a `view` does: a kernel may still take it."""
+    usual = call.tensors
+    call.tensors = [
+        x.movedim(1, -1).contiguous().movedim(-1, 1) if name in names and x.dim() >= 4 else x
+        for name, x in zip(call.names, usual)
+    ]
+    try:
+        call.run(meter)
+    except Reply:
+        call.tensors = usual
 
 
 def key_of(message: Message) -> str:
