@@ -312,3 +312,22 @@ def test_the_reference_passes_in_a_layout_for_which_pytorch_has_a_looser_kernel(
     case = "reference/float32/layout:x=channels_last"
     results = optest.check(reference, reference, inputs, case=case)
     assert results.passed == 1 and "the limit was widened" in results.text
+
+
+def test_flash_attentions_delta_passes_where_one_tokens_gradient_is_small_by_chance(cli):
+    def reference(grad, q, k, v):
+        with torch.enable_grad():
+            q = q.float().requires_grad_()
+            y = (q @ k.float().mT).softmax(-1) @ v.float()
+            return torch.autograd.grad(y, q, grad.float())[0].to(grad.dtype)
+
+    def kernel(grad, q, k, v):
+        grad, q, k, v = (x.float() for x in (grad, q, k, v))
+        p = (q @ k.mT).softmax(-1)
+        delta = (grad * (p @ v)).flip(-1).cumsum(-1)[..., -1:]
+        return (p * (grad @ v.mT - delta) @ k).half()
+
+    def inputs(dtype, heads=20000):
+        return tuple(torch.randn(n, 1, 32).to(dtype) for n in (heads, heads, 1, 1))
+
+    assert optest.check(kernel, reference, inputs, case="reference/float16/heads=20000").passed == 1

@@ -112,8 +112,10 @@ def _noise_of_delta(product: Product, dp: Tensor) -> Tensor:
     if tape.narrow is not None:
         relative += torch.finfo(tape.narrow).eps / 5
     rows = finite(dp).square_().mean(-1, keepdim=True)
-    # A short row may be small by chance, though the terms of its products are not.
-    return (rows + rows.mean(-2, keepdim=True) / dp.shape[-1]).sqrt_() * relative
+    # A short row may be small by chance, though the terms of its products are not. So may all
+    # the rows of a head that has few.
+    usual = rows.mean(-2, keepdim=True) if dp.shape[-2] >= 16 else rows.mean()
+    return (rows + usual / dp.shape[-1]).sqrt_() * relative
 
 
 def _after_exp(step: Approximated, lineage: Lineage) -> Lineage | None:
