@@ -309,7 +309,7 @@ def test_the_reference_passes_in_a_layout_for_which_pytorch_has_a_looser_kernel(
     def inputs(dtype):
         return (torch.randn(3, 8, 6, 6).to(dtype) / 64 + 1,)
 
-    case = "reference/float32/layout:x=channels_last"
+    case = "float32/layout:x=channels_last"
     results = optest.check(reference, reference, inputs, case=case)
     assert results.passed == 1 and "the limit was widened" in results.text
 
@@ -330,4 +330,4 @@ def test_flash_attentions_delta_passes_where_one_tokens_gradient_is_small_by_cha
     def inputs(dtype, heads=20000):
         return tuple(torch.randn(n, 1, 32).to(dtype) for n in (heads, heads, 1, 1))
 
-    assert optest.check(kernel, reference, inputs, case="reference/float16/heads=20000").passed == 1
+    assert optest.check(kernel, reference, inputs, case="float16/heads=20000").passed == 1
