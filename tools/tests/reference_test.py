@@ -331,3 +331,19 @@ def test_flash_attentions_delta_passes_where_one_tokens_gradient_is_small_by_cha
         return tuple(torch.randn(n, 1, 32).to(dtype) for n in (heads, heads, 1, 1))
 
     assert optest.check(kernel, reference, inputs, case="float16/heads=20000").passed == 1
+
+
+def test_split_attention_may_store_partial_outputs_that_are_subnormal(cli):
+    def reference(scores, v):
+        return (scores.float().softmax(-1) @ v.float()).half()
+
+    def kernel(scores, v):
+        p = scores.float().softmax(-1).unflatten(-1, (2, -1)).transpose(0, 1)
+        weights = p.sum(-1, keepdim=True)
+        partials = (p / weights @ v.float().unflatten(0, (2, -1))).half()
+        return (partials * weights).sum(0).half()
+
+    def inputs(dtype):
+        return torch.randn(64, 32).to(dtype), (torch.randn(32, 64) * 1e-5).to(dtype)
+
+    assert optest.check(kernel, reference, inputs, case="float16/salt:1").passed == 1

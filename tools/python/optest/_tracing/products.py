@@ -85,8 +85,10 @@ class Product(Summed):
         deviation = self.of_sum(terms, squares, peak, repeats)
         lineages = [self.template[slot].buffer.lineage for slot in (first, second)]
         if self.tape.narrow and any(lineage and lineage.is_probability for lineage in lineages):
-            # Attention over split keys stores its partial outputs in 16 bits.
-            deviation += squares.sqrt_().hypot_(peak) * (torch.finfo(self.tape.narrow).eps / 7)
+            # Attention over split keys stores its partial outputs in 16 bits. The error of a
+            # subnormal one no longer shrinks with it.
+            limits, size = torch.finfo(self.tape.narrow), squares.sqrt_().hypot_(peak)
+            deviation += size.maximum(size.sign() * (limits.tiny / 2)) * (limits.eps / 7)
         return deviation
 
     def of_factors(self, args: list[Any], a: Tensor, b: Tensor) -> Tensor:
