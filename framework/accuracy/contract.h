@@ -123,7 +123,7 @@ struct Contract {
   // Adds a `device` clause. Where several cover a call and set one field, the last wins.
   void declare(const DeviceRules& rules);
   // This contract with the scoped rules that cover such a call applied, and none left. A reference
-  // reads only the plain fields, so it is given this.
+  // reads only the plain fields, so it is given this. It has no known failures.
   Contract for_call(std::string_view op, DType dtype) const;
 
   bool flushes(DType dtype) const;
