@@ -11,12 +11,3 @@ find_package(GTest REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(sleef REQUIRED IMPORTED_TARGET sleef)
 pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
-
-# Serial BLIS may be called from many threads at once and starts none of its own.
-find_library(BLIS_LIBRARY blis PATH_SUFFIXES blis-serial REQUIRED)
-find_path(BLIS_INCLUDE_DIR blis.h PATH_SUFFIXES blis-serial blis REQUIRED)
-if(NOT TARGET blis)
-  add_library(blis UNKNOWN IMPORTED)
-endif()
-set_target_properties(blis PROPERTIES IMPORTED_LOCATION ${BLIS_LIBRARY}
-                                      INTERFACE_INCLUDE_DIRECTORIES ${BLIS_INCLUDE_DIR})

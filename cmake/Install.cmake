@@ -14,7 +14,7 @@ else()
 endif()
 
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME runtime)
-# Keeps the libraries that were linked: the system's choice of BLIS may be a threaded one.
+# Keeps the libraries that were linked, where they lie outside the system's folders.
 set_target_properties(run-op-test optest-plugin-worker PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS run-op-test optest-plugin-worker DESTINATION ${programs})
 install(DIRECTORY cases framework/config/chips DESTINATION ${data}/optest)

@@ -9,12 +9,10 @@ set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
     "Runs a kernel on generated or stored inputs, and holds every element of its
 output to a limit that is derived from the operator, the types and the data.")
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-# Any BLIS would satisfy the library's name; the program's run path is the serial one's.
-set(CPACK_DEBIAN_PACKAGE_DEPENDS libblis4-serial)
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "python3, python3-numpy, bash-completion")
 # For plugins, and for find_package(optest).
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS
     "libdlpack-dev, pkg-config, libprotobuf-dev, libgtest-dev, libgmock-dev, libhdf5-dev, \
-libfmt-dev, libhwy-dev, libsleef-dev, libblis-serial-dev, nlohmann-json3-dev, libzip-dev, \
+libfmt-dev, libhwy-dev, libsleef-dev, nlohmann-json3-dev, libzip-dev, \
 libpugixml-dev")
 include(CPack)

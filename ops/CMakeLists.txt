@@ -1,7 +1,7 @@
 optest_collect_sources(${CMAKE_CURRENT_SOURCE_DIR} sources)
 add_library(optest_ops STATIC ${sources})
 add_library(optest::ops ALIAS optest_ops)
-target_link_libraries(optest_ops PUBLIC optest_op PRIVATE PkgConfig::sleef blis hwy::hwy)
+target_link_libraries(optest_ops PUBLIC optest_op PRIVATE PkgConfig::sleef hwy::hwy)
 optest_expose_headers(optest_ops ${CMAKE_CURRENT_SOURCE_DIR} optest/ops)
 
 # Nothing refers to an operator by name, so the linker must be told to keep them all.

@@ -1,5 +1,3 @@
-#include <cblas.h>
-
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -8,6 +6,7 @@
 #include "optest/accuracy/noise.h"
 #include "optest/base/parallel.h"
 #include "optest/base/simd.h"
+#include "optest/ops/common/wide_product.h"
 #include "optest/ops/matmul/matmul.h"
 #include "optest/tensor/convert.h"
 #include "optest/tensor/rounding.h"
@@ -230,11 +229,7 @@ void double_product(const Panel& panel, bool squared, std::vector<double>& sums)
       square(left);
       square(right);
     }
-    const auto m = static_cast<int>(panel.rows);
-    const auto n = static_cast<int>(panel.columns);
-    const auto depth = static_cast<int>(k);
-    cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, m, n, depth, 1, left.data(), depth,
-                right.data(), n, 1, sums.data(), n);
+    wide::add_product(sums.data(), {left.data(), panel.rows, k}, {right.data(), k, panel.columns});
   });
 }
 

@@ -4,7 +4,7 @@
 # shellcheck disable=SC2034  # Each list is used by the script that sources this file.
 readonly BUILD_PACKAGES=(
   g++ cmake ninja-build ccache pkg-config protobuf-compiler libprotobuf-dev libgtest-dev
-  libgmock-dev libhdf5-dev libfmt-dev libcli11-dev libhwy-dev libsleef-dev libblis-serial-dev
+  libgmock-dev libhdf5-dev libfmt-dev libcli11-dev libhwy-dev libsleef-dev
   nlohmann-json3-dev libzip-dev libdlpack-dev libpugixml-dev libutfcpp-dev libxxhash-dev
   libboost-dev
 )
