@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "optest/npu/chip.h"
 #include "optest/npu/fault.h"
@@ -29,6 +30,21 @@ struct MatmulMode {
   bool accumulate = true;
   bool tf32 = false;  // float32 inputs keep 10 fraction bits
 };
+
+// Which patches of an image `load_patches` takes. Pairs are for rows, then columns.
+struct Patches {
+  using Pair = std::array<int64_t, 2>;
+
+  Pair image;   // the extents of each channel
+  Pair window;  // of a patch
+  Pair strides;
+  Pair dilations;
+  Pair origin;  // where the first patch begins, which may be outside the image
+  int64_t per_row;
+  int64_t first_tap = 0;  // counted over the channels, and then over the window
+};
+
+class CoreGroup;  // Internal
 
 // One core of a launch, and its instruction set. Every instruction is checked, and throws Fault.
 // The pipe that runs an instruction is named above it; pipes are ordered only by flags and
@@ -94,10 +110,16 @@ class Core {
   void scalar_reduce(Op op, const Tile& to, const Tile& from, Here line = Here::current());
   // Scalar. An element of an integer tile, to steer the kernel with.
   int64_t scalar_read(const Tile& from, int64_t row, int64_t column, Here line = Here::current());
+  // Scalar. The same for all of a small window of global memory, which any core can read so.
+  std::vector<int64_t> scalar_read(const Global& from, Here line = Here::current());
 
   // L1-to-L0: to L0A or L0B.
   void load(const Tile& to, const Tile& from, bool transposed = false, Here line = Here::current());
-  // Cube. Starts every row of an L0C tile from one row in L1.
+  // L1-to-L0: im2col, to L0B. `image` has a row for each channel, and `to` gets a row for each tap
+  // and a column for each patch. What lies outside the image is zero.
+  void load_patches(const Tile& to, const Tile& image, const Patches& patches,
+                    Here line = Here::current());
+  // Cube. Starts every row of an L0C tile from one row in L1, or every column from one column.
   void load_bias(const Tile& to, const Tile& bias, Here line = Here::current());
   // Cube. c (+)= a b, from L0A and L0B into L0C.
   void matmul(const Tile& c, const Tile& a, const Tile& b, MatmulMode mode = {},
@@ -108,6 +130,8 @@ class Core {
   WriteLog take_writes() { return std::move(writes_); }
 
  private:
+  friend class CoreGroup;
+
   // The instruction being checked.
   struct Issued {
     Pipe pipe;
@@ -140,6 +164,7 @@ class Core {
   Dims tile_;
   Pipes pipes_;
   WriteLog writes_;
+  CoreGroup* group_ = nullptr;
 };
 
 }  // namespace optest::npu

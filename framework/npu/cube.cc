@@ -124,18 +124,57 @@ void Core::load(const Tile& to, const Tile& from, bool transposed, Here line) {
   }
 }
 
+void Core::load_patches(const Tile& to, const Tile& image, const Patches& patches, Here line) {
+  if (rehearsing()) return;
+  const int64_t bytes = round_up(to.rows, kFractalRows) * Tile::padded_pitch(to.dtype, to.columns);
+  const Step step{.kind = Step::Kind::kWork,
+                  .cycles = transfer_cycles(Route::kL1ToL0B, bytes),
+                  .name = "load_patches"};
+  const Issued load = issue(Pipe::kLoad, step, line);
+  const int64_t taps = patches.window[0] * patches.window[1];
+  require(to.dtype == image.dtype && image.columns == patches.image[0] * patches.image[1] &&
+              patches.per_row > 0 && to.columns % patches.per_row == 0 && patches.first_tap >= 0 &&
+              patches.first_tap + to.rows <= image.rows * taps,
+          load, "needs tiles of one type, whole rows of patches, and taps that the image has");
+  const std::byte* in = access(load, image, Access::kRead, Space::kL1);
+  std::byte* out = access(load, to, Access::kWrite, Space::kL0B);
+  visit_size(size_of(to.dtype), [&]<class T>(T) {
+    for (int64_t row = 0; row < to.rows && to.columns > 0; ++row) {
+      const int64_t tap = patches.first_tap + row;
+      const auto* channel = reinterpret_cast<const T*>(in + tap / taps * image.pitch);
+      auto* next = reinterpret_cast<T*>(out + row * to.pitch);
+      const int64_t top = patches.origin[0] + tap % taps / patches.window[1] * patches.dilations[0];
+      const int64_t left = patches.origin[1] + tap % patches.window[1] * patches.dilations[1];
+      for (int64_t i = 0; i < to.columns / patches.per_row; ++i) {
+        const int64_t y = top + i * patches.strides[0];
+        for (int64_t j = 0; j < patches.per_row; ++j) {
+          const int64_t x = left + j * patches.strides[1];
+          const bool inside = y >= 0 && y < patches.image[0] && x >= 0 && x < patches.image[1];
+          *next++ = inside ? channel[y * patches.image[1] + x] : 0;
+        }
+      }
+    }
+  });
+}
+
 void Core::load_bias(const Tile& to, const Tile& bias, Here line) {
   if (rehearsing()) return;
   const Step step{.kind = Step::Kind::kWork,
                   .cycles = chip_.cost(Op::kMatmul).cycles(ceil_div(to.columns, kFractalRows)),
                   .name = "load_bias"};
   const Issued load = issue(Pipe::kCube, step, line);
-  require(bias.rows == 1 && bias.columns == to.columns, load, "needs one row as wide as the tile");
+  const bool one_row = bias.rows == 1 && bias.columns == to.columns;
+  require(one_row || (bias.columns == 1 && bias.rows == to.rows), load,
+          "needs one row as wide as the tile, or one column as tall");
   const std::byte* in = access(load, bias, Access::kRead, Space::kL1);
   std::byte* out = access(load, to, Access::kWrite, Space::kL0C);
   for (int64_t row = 0; row < to.rows && to.columns > 0; ++row) {
-    convert_lanes(to.dtype, out + row * to.pitch, bias.dtype, in, to.columns,
+    std::byte* sums = out + row * to.pitch;
+    convert_lanes(to.dtype, sums, bias.dtype, one_row ? in : in + row * bias.pitch, bias.columns,
                   Rounding::kNearestEven, false);
+    for (int64_t column = bias.columns; column < to.columns; ++column) {
+      std::memcpy(sums + column * size_of(to.dtype), sums, size_of(to.dtype));
+    }
   }
 }
 

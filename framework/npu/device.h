@@ -31,6 +31,13 @@ class Device {
   // global memory can be read from the next launch on.
   void launch(Unit unit, int cores, const std::function<void(Core&)>& kernel);
 
+  // Internal: the same on groups of a cube core and its vector cores. See core_group.h.
+  void launch_groups(int groups, const std::function<void(CoreGroup&)>& kernel);
+  int most_groups() const;
+  int vector_cores_per_group() const;
+  // Internal: global memory through which the cores of a group pass data within a launch.
+  Global exchange(DType dtype, const Dims& shape);
+
   // A core whose instructions do nothing, for finding out what a kernel would allocate.
   Core rehearsal() const { return {chip_, memory_, nullptr, Unit::kVector, 0, 1, false}; }
 
@@ -44,6 +51,8 @@ class Device {
 
  private:
   SharedBus shared_bus(const std::vector<CoreLog>& logs) const;
+  // Adds a launch to the timeline. In a group, the cube core comes first.
+  void account_for(const std::vector<CoreLog>& logs, Unit first_unit, int group_size);
 
   const Chip& chip_;
   bool tracing_;

@@ -5,6 +5,7 @@
 
 #include "optest/npu/converter.h"
 #include "optest/npu/core.h"
+#include "optest/npu/core_group.h"
 
 namespace optest::npu {
 namespace {
@@ -38,7 +39,10 @@ std::byte* Core::access(const Issued& instruction, const Global& window, Access 
                     window.layout().offset - own.offset, buffer.name, buffer.tensor.spec().text()));
   }
   const bool input = buffer.role == GlobalMemory::Role::kInput;
-  if (access == Access::kWrite) {
+  if (buffer.role == GlobalMemory::Role::kExchange) {
+    require(group_ != nullptr, instruction, "can use an exchange only in a launch of groups");
+    group_->touch(*this, instruction.pipe, instruction.name, window, access, instruction.line);
+  } else if (access == Access::kWrite) {
     if (input) {
       fail(FaultKind::kOutOfBounds, instruction.line,
            fmt::format("{} writes to {}, which is read-only", instruction.name, buffer.name));
@@ -78,8 +82,11 @@ void Core::copy_out(const Global& to, const Tile& from, Here line) {
   const int64_t bytes = bytes_moved(to);
   const int64_t cycles =
       transfer_cycles(from_l0c ? Route::kL0CToGlobal : Route::kUbToGlobal, bytes);
-  const Issued copy =
-      issue(Pipe::kCopyOut, {Step::Kind::kTransfer, -1, cycles, bytes, "copy_out"}, line);
+  const bool stays_in_l2 =
+      to.present() && memory_[to.buffer()].role == GlobalMemory::Role::kExchange;
+  const Issued copy = issue(
+      Pipe::kCopyOut,
+      {Step::Kind::kTransfer, stays_in_l2 ? to.buffer() : -1, cycles, bytes, "copy_out"}, line);
   std::byte* target = access(copy, to, Access::kWrite);
   const bool converts = to.dtype() != from.dtype;
   require(to.size() == from.size(), copy, "needs a tile and a window of as many elements");
@@ -101,6 +108,19 @@ void Core::copy_out(const Global& to, const Tile& from, Here line) {
     }
     scatter_elements(cursor, length, size_of(to.dtype()), target, elements);
   }
+}
+
+std::vector<int64_t> Core::scalar_read(const Global& from, Here line) {
+  std::vector<int64_t> values(from.size());
+  if (rehearsing()) return values;
+  const Step step{.kind = Step::Kind::kWork,
+                  .cycles = chip_.read_latency + chip_.scalar_cycles * from.size(),
+                  .name = "scalar_read"};
+  const Issued read = issue(Pipe::kScalar, step, line);
+  access(read, from, Access::kRead);
+  require(!is_float(from.dtype()), read, "needs a window of integers");
+  if (!values.empty()) memory_[from.buffer()].tensor.with_layout(from.layout()).read(0, values);
+  return values;
 }
 
 }  // namespace optest::npu

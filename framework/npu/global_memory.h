@@ -64,7 +64,7 @@ class WriteLog {
 
 class GlobalMemory {
  public:
-  enum class Role : uint8_t { kInput, kOutput, kWorkspace };
+  enum class Role : uint8_t { kInput, kOutput, kWorkspace, kExchange };
 
   struct Buffer {
     std::string name;

@@ -9,7 +9,7 @@ namespace optest::npu {
 void Pipes::issue(Pipe pipe, const Step& step, Here line) {
   follow_scalar(pipe);
   const size_t p = index_of(pipe);
-  const uint32_t slot = clocks_[p][p]++ % kRememberedLines;
+  const uint32_t slot = clocks_[p][member_ * kPipeCount + p]++ % kRememberedLines;
   if (slot == lines_[p].size()) lines_[p].emplace_back();
   lines_[p][slot] = line;
 
@@ -24,8 +24,12 @@ void Pipes::issue(Pipe pipe, const Step& step, Here line) {
 }
 
 void Pipes::set_flag(Pipe from, Pipe to, int id) {
+  raised_.push_back({from, to, id, send(from, chip_.flag_cycles)});
+}
+
+Pipes::Signal Pipes::send(Pipe from, int64_t cycles) {
   follow_scalar(from);
-  raised_.push_back({from, to, id, signal(from, chip_.flag_cycles)});
+  return signal(from, cycles);
 }
 
 bool Pipes::wait_flag(Pipe from, Pipe to, int id) {
@@ -56,18 +60,19 @@ Pipes::Signal Pipes::signal(Pipe from, int64_t cycles) {
   const int64_t token = log_.tokens++;
   log_.pipes[index_of(from)].push_back(
       {.kind = Step::Kind::kSignal, .cycles = cycles, .amount = token});
-  return {clock(from), token};
+  return {clocks_[index_of(from)], member_, token};
 }
 
 void Pipes::wait(Pipe to, const Signal& signal) {
-  Clock& known = clocks_[index_of(to)];
-  for (size_t p = 0; p < kPipeCount; ++p) known[p] = std::max(known[p], signal.clock[p]);
-  log_.pipes[index_of(to)].push_back({.kind = Step::Kind::kWait, .amount = signal.token});
+  Clock& clock = clocks_[index_of(to)];
+  for (size_t i = 0; i < clock.size(); ++i) clock[i] = std::max(clock[i], signal.clock[i]);
+  log_.pipes[index_of(to)].push_back(
+      {.kind = Step::Kind::kWait, .source = signal.member, .amount = signal.token});
 }
 
 // The scalar unit issues every instruction, so nothing overtakes its own earlier work.
 void Pipes::follow_scalar(Pipe pipe) {
-  if (clock(pipe)[index_of(Pipe::kScalar)] < issued(Pipe::kScalar)) {
+  if (known(pipe, member_, Pipe::kScalar) < issued(Pipe::kScalar)) {
     wait(pipe, signal(Pipe::kScalar, 0));
   }
 }

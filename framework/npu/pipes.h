@@ -13,8 +13,12 @@
 
 namespace optest::npu {
 
-// For each pipe, the number of its last instruction that is known to have finished.
-using Clock = std::array<uint32_t, kPipeCount>;
+// A cube core and its vector cores. A core that is launched alone is member 0 of its own group.
+inline constexpr size_t kLargestGroup = 3;
+
+// For each pipe of each core of a group, the number of its last instruction that is known to have
+// finished.
+using Clock = std::array<uint32_t, kLargestGroup * kPipeCount>;
 
 // The model executes instructions in program order, and uses these vector clocks to tell whether
 // the hardware would have been obliged to do the same.
@@ -29,18 +33,29 @@ class Pipes {
   bool wait_flag(Pipe from, Pipe to, int id);
   void barrier();
 
-  const Clock& clock(Pipe pipe) const { return clocks_[index_of(pipe)]; }
-  uint32_t issued(Pipe pipe) const { return clock(pipe)[index_of(pipe)]; }
+  // What a flag carries: all that its pipe knew when it was set.
+  struct Signal {
+    Clock clock;
+    int member;
+    int64_t token;
+  };
+  // The two halves of a flag between cores, which takes `cycles` to arrive.
+  Signal send(Pipe from, int64_t cycles);
+  void wait(Pipe to, const Signal& signal);
+
+  void join_as(int member) { member_ = member; }
+  int member() const { return member_; }
+  // The last instruction of a member's `other` pipe that `pipe` is ordered after.
+  uint32_t known(Pipe pipe, int member, Pipe other) const {
+    return clocks_[index_of(pipe)][member * kPipeCount + index_of(other)];
+  }
+  uint32_t issued(Pipe pipe) const { return known(pipe, member_, pipe); }
   // The source line of an instruction, or "an earlier instruction" once it is forgotten.
   std::string origin(Pipe pipe, uint32_t number) const;
 
   CoreLog take_log() { return std::move(log_); }
 
  private:
-  struct Signal {
-    Clock clock;
-    int64_t token;
-  };
   struct Flag {
     Pipe from;
     Pipe to;
@@ -49,13 +64,13 @@ class Pipes {
   };
 
   Signal signal(Pipe from, int64_t cycles);
-  void wait(Pipe to, const Signal& signal);
   void follow_scalar(Pipe pipe);
 
   static constexpr uint32_t kRememberedLines = 4096;
 
   const Chip& chip_;
   bool itemised_;
+  int member_ = 0;
   std::array<Clock, kPipeCount> clocks_{};
   std::vector<Flag> raised_;
   std::array<std::vector<Here>, kPipeCount> lines_;

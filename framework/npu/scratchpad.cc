@@ -90,7 +90,7 @@ std::optional<Violation> Scratchpad::order(int64_t begin, int64_t end, Access ac
   const bool writes = access == Access::kWrite;
   for (size_t p = 0; p < kPipeCount; ++p) {
     const auto other = static_cast<Pipe>(p);
-    const uint32_t known = pipes.clock(pipe)[p];
+    const uint32_t known = pipes.known(pipe, pipes.member(), other);
     if (known == pipes.issued(other)) continue;
     if (const auto block = writes ? reads_[p].find_after(first, stop, known) : std::nullopt) {
       return {{FaultKind::kWriteAfterRead, *block * kBlockBytes, other, reads_[p].last[*block]}};

@@ -28,16 +28,6 @@ UbPlan rehearse(const Device& device, const Dims& tile, const TileBody& body) {
                     plan.bytes(), chip.name, chip.bytes(Space::kUb));
 }
 
-Choice fit_given_tile(const Device& device, const Dims& tile, int buffers, const TileBody& body) {
-  const int64_t available = device.chip().bytes(Space::kUb);
-  const UbPlan single = rehearse(device, tile, body);
-  const UbPlan doubled = single.double_buffered();
-  const UbPlan& plan =
-      buffers == 2 || (buffers == 0 && doubled.bytes() <= available) ? doubled : single;
-  if (plan.bytes() > available) refuse(device.chip(), tile, plan);
-  return {tile, plan};
-}
-
 Choice choose_tile(const Device& device, const Domain& domain, const Dims& view,
                    const Tiling& tiling, const TileBody& body) {
   const int64_t available = device.chip().bytes(Space::kUb);
@@ -55,6 +45,18 @@ Choice choose_tile(const Device& device, const Domain& domain, const Dims& view,
     elements = static_cast<int64_t>(
         std::bit_ceil<uint64_t>(std::min(elements, element_count(tile)) / factor));
   }
+}
+
+Choice fit_given_tile(const Device& device, const Domain& domain, const Dims& tile,
+                      const Tiling& tiling, const TileBody& body) {
+  const int64_t available = device.chip().bytes(Space::kUb);
+  const UbPlan single = rehearse(device, tile, body);
+  const UbPlan doubled = single.double_buffered();
+  const bool doubles = tiling.buffers == 2 || (tiling.buffers == 0 && doubled.bytes() <= available);
+  const UbPlan& plan = doubles ? doubled : single;
+  if (plan.bytes() <= available) return {tile, plan};
+  if (!tiling.tile_is_a_bound) refuse(device.chip(), tile, plan);
+  return choose_tile(device, domain, tile, tiling, body);
 }
 
 }  // namespace
@@ -99,7 +101,7 @@ void for_each_tile(Device& device, const Domain& domain, const Tiling& tiling,
   const Dims given = clip_extents(tiling.tile, view, "tile");
   if (element_count(domain.shape) == 0) return;
   const Choice choice = tiling.tile.empty() ? choose_tile(device, domain, view, tiling, body)
-                                            : fit_given_tile(device, given, tiling.buffers, body);
+                                            : fit_given_tile(device, domain, given, tiling, body);
 
   Box shared_out = Box::whole(domain.shape);
   for (const int64_t axis : domain.walked_axes) shared_out.shape[axis] = choice.tile[axis];

@@ -32,6 +32,8 @@ struct Tiling {
   int split_k = 0;  // the parts that a matmul's K is spread over; -1 lets the kernel say how many
   int cores = 0;    // at most
   int buffers = 0;  // 1 turns double buffering off
+  // The tile was sized for someone else's kernel. If ours needs more UB, it cuts the tile further.
+  bool tile_is_a_bound = false;
 
   bool fixes_axes() const { return !view.empty() || !tile.empty(); }
   int core_limit(const Chip& chip, Unit unit) const;

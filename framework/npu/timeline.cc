@@ -12,19 +12,20 @@ namespace {
 // shared bus strictly in the order of their requests, across all cores.
 class Scheduler {
  public:
-  Scheduler(std::span<const CoreLog> logs, const SharedBus& bus, std::vector<TraceSpan>* trace)
-      : logs_(logs), bus_(bus), trace_(trace), cores_(logs.size()) {}
+  Scheduler(std::span<const CoreLog> logs, const SharedBus& bus, std::vector<TraceSpan>* trace,
+            size_t group_size)
+      : logs_(logs), bus_(bus), trace_(trace), group_size_(group_size), cores_(logs.size()) {}
 
   double run() {
     for (size_t core = 0; core < logs_.size(); ++core) {
       cores_[core].token_times.assign(logs_[core].tokens, kNotYet);
-      advance_core(core);
     }
+    for (size_t core = 0; core < logs_.size(); core += group_size_) advance_group(core);
     while (!requests_.empty()) {
       const auto [time, core, pipe] = requests_.top();
       requests_.pop();
       serve(core, pipe);
-      advance_core(core);
+      advance_group(first_of_group(core));
     }
     return finish_;
   }
@@ -44,11 +45,15 @@ class Scheduler {
   };
   using Request = std::tuple<double, size_t, size_t>;
 
-  void advance_core(size_t core) {
+  size_t first_of_group(size_t core) const { return core - core % group_size_; }
+
+  void advance_group(size_t first) {
     for (bool moved = true; moved;) {
       moved = false;
-      for (size_t pipe = 0; pipe < kPipeCount; ++pipe) {
-        while (take_step(core, pipe)) moved = true;
+      for (size_t core = first; core < first + group_size_; ++core) {
+        for (size_t pipe = 0; pipe < kPipeCount; ++pipe) {
+          while (take_step(core, pipe)) moved = true;
+        }
       }
     }
   }
@@ -59,18 +64,19 @@ class Scheduler {
     if (state.queued || state.next == steps.size()) return false;
     const Step& step = steps[state.next];
     const auto cycles = static_cast<double>(step.cycles);
-    std::vector<double>& tokens = cores_[core].token_times;
     switch (step.kind) {
       case Step::Kind::kTransfer:
         state.queued = true;
         requests_.emplace(state.free, core, pipe);
         return false;
-      case Step::Kind::kWait:
-        if (tokens[step.amount] == kNotYet) return false;
-        state.free = std::max(state.free, tokens[step.amount]);
+      case Step::Kind::kWait: {
+        const double time = cores_[first_of_group(core) + step.source].token_times[step.amount];
+        if (time == kNotYet) return false;
+        state.free = std::max(state.free, time);
         break;
+      }
       case Step::Kind::kSignal:
-        tokens[step.amount] = std::max(state.free, state.landed) + cycles;
+        cores_[core].token_times[step.amount] = std::max(state.free, state.landed) + cycles;
         break;
       case Step::Kind::kWork:
         occupy(core, pipe, step, state.free + cycles);
@@ -83,9 +89,9 @@ class Scheduler {
   void serve(size_t core, size_t pipe) {
     PipeState& state = cores_[core].pipes[pipe];
     const Step& step = logs_[core].pipes[pipe][state.next++];
-    const bool reads = step.buffer >= 0;
+    const bool reads = pipe == index_of(Pipe::kCopyIn);
     const double shared =
-        static_cast<double>(step.amount) * (reads ? bus_.miss_rates[step.buffer] : 1);
+        static_cast<double>(step.amount) * (step.source >= 0 ? bus_.miss_rates[step.source] : 1);
     bus_free_ = std::max(bus_free_, state.free) + shared / bus_.bytes_per_cycle;
     occupy(core, pipe, step, std::max(state.free + static_cast<double>(step.cycles), bus_free_));
     // The latency delays the data, but the pipe can already start its next transfer.
@@ -107,6 +113,7 @@ class Scheduler {
   std::span<const CoreLog> logs_;
   const SharedBus& bus_;
   std::vector<TraceSpan>* trace_;
+  size_t group_size_;
   std::vector<CoreState> cores_;
   std::priority_queue<Request, std::vector<Request>, std::greater<>> requests_;
   double bus_free_ = 0;
@@ -115,9 +122,9 @@ class Scheduler {
 
 }  // namespace
 
-double schedule(std::span<const CoreLog> cores, const SharedBus& bus,
-                std::vector<TraceSpan>* trace) {
-  return Scheduler(cores, bus, trace).run();
+double schedule(std::span<const CoreLog> cores, const SharedBus& bus, std::vector<TraceSpan>* trace,
+                size_t group_size) {
+  return Scheduler(cores, bus, trace, group_size).run();
 }
 
 }  // namespace optest::npu

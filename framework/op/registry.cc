@@ -46,8 +46,6 @@ void complete(Operator& op) {
     op.infer = infer_output;
     op.reference = op.outputs.front().reference;
     op.rule = op.outputs.front().rule;
-  } else if (op.traits == Traits()) {
-    op.traits = traits_implied_by(op.family);
   }
   if (!op.infer || !op.reference || !op.rule || !op.kernel) {
     throw std::logic_error(op.name +
@@ -63,6 +61,7 @@ Registry& Registry::global() {
 }
 
 void Registry::add(Operator op) {
+  if (op.outputs.empty() && op.traits == Traits()) op.traits = traits_implied_by(op.family);
   complete(op);
   const std::string name = op.name;
   if (contains(name) && giving_way_.erase(name) == 0) {
@@ -75,7 +74,8 @@ void Registry::add_built_in(Operator op) {
   const std::string name = op.name;
   if (giving_way_.contains(name)) throw std::logic_error(name + " is registered twice");
   if (contains(name)) return;
-  add(std::move(op));
+  complete(op);
+  operators_[name] = std::move(op);
   give_way(name);
 }
 

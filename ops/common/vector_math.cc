@@ -58,4 +58,9 @@ Value sin_pi_over_pi(const Value& x) {
   return select(equal(half, rint(half)), y, -y);
 }
 
+Value gelu(const Value& x, bool by_tanh) {
+  if (!by_tanh) return x * 0.5 * erfc(x * -kRootHalf);
+  return x * sigmoid(x * fma(x * x, kTwiceScale * kCubic, kTwiceScale));
+}
+
 }  // namespace optest::vector_math

@@ -2,6 +2,7 @@
 
 #include <initializer_list>
 #include <limits>
+#include <numbers>
 
 #include "optest/npu/expressions.h"
 
@@ -30,5 +31,12 @@ Value sigmoid(const Value& x);
 Value erfc(const Value& x);
 // sin(pi x) / pi, within 3 ULP.
 Value sin_pi_over_pi(const Value& x);
+
+// The constants of gelu's two forms. The second is 2 sqrt(2 / pi): (1 + tanh z) / 2 is the logistic
+// function of 2z, which does not cancel.
+inline constexpr double kCubic = 0.044715;
+inline constexpr double kTwiceScale = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+inline constexpr double kRootHalf = std::numbers::sqrt2 / 2;
+Value gelu(const Value& x, bool by_tanh);
 
 }  // namespace optest::vector_math

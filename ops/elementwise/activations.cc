@@ -2,11 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 
 #include "optest/ops/common/vector_math.h"
 #include "optest/ops/common/wide_math.h"
-#include "optest/ops/elementwise/elementwise.h"
+#include "optest/ops/elementwise/built_in.h"
 
 namespace optest::elementwise {
 namespace {
@@ -27,6 +26,12 @@ void fast_exp_slack(const Block& block) {
   for (size_t i = 0; i < block.size(); ++i) {
     block.y[i] = block.a[i] < 0 ? 4 * kRoundoff * std::abs(block.a[i] * block.r[i]) : 0;
   }
+}
+
+// There x times a factor that vanishes gives NaN, and its limit is zero.
+Alternatives zero_at_minus_infinity(const Suspect& x) {
+  if (std::isinf(x.a) && x.a < 0) return {{.value = 0}};
+  return {};
 }
 
 const bool kSigmoid = add({
@@ -51,11 +56,7 @@ const bool kSilu = add({
         },
     .slack = [](double x) { return 0x1p-126 * std::abs(x); },
     .fast_math_slack = fast_exp_slack,
-    // At minus infinity the formula gives NaN, and its limit is zero.
-    .alternatives = [](const Suspect& x) -> Alternatives {
-      if (std::isinf(x.a) && x.a < 0) return {{.value = 0}};
-      return {};
-    },
+    .alternatives = zero_at_minus_infinity,
     .baseline = [](float x) { return x * plain_logistic(x); },
     .kernel = [](const Value& x) { return x * vector_math::sigmoid(x); },
     .hard_points = {1.2785, 16.64, 87.34, 108.66},
@@ -92,6 +93,32 @@ const bool kTanh = add({
     .hard_points = {0.0004, 0.55, 0.625, 4.16, 7.9, 9.01},
 });
 
+const bool kMish = add_built_in({
+    .name = "mish",
+    .data = {kActivations},
+    .rule = Rule::approximated(12),  // those of softplus and tanh, and a product
+    .reference =
+        [](wide::In x, wide::Out y) {
+          wide::exp(x, y);
+          for (double& power : y) power = std::min(power, 1e100);
+          wide::log1p(y, y);
+          wide::tanh(y, y);
+          for (size_t i = 0; i < y.size(); ++i) y[i] *= x[i];
+        },
+    .slack = [](double x) { return 0x1p-126 * std::abs(x); },
+    .fast_math_slack = fast_exp_slack,
+    .alternatives = zero_at_minus_infinity,
+    .baseline = [](float x) { return x * std::tanh(std::log1p(std::exp(x))); },
+    .kernel =
+        [](const Value& x) {
+          // tanh(ln(1 + e)) is n / (n + 2), for n = e (e + 2).
+          const Value power = exp(min(x, 20));
+          const Value n = power * (power + 2);
+          return x * (n / (n + 2));
+        },
+    .hard_points = {1.1924, 16.64, 87.34, 108.66},
+});
+
 const bool kErf = add({
     .name = "erf",
     .rule = Rule::approximated(16).with_signed_zero(),
@@ -118,10 +145,9 @@ const bool kErfc = add({
     .hard_points = {0.47, 0.84375, 1.25, 2.857, 3.92, 9.19, 10.05},
 });
 
-constexpr double kCubic = 0.044715;
-// 2 sqrt(2 / pi): (1 + tanh z) / 2 is the logistic function of 2z, which does not cancel.
-constexpr double kTwiceScale = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-constexpr double kRootHalf = std::numbers::sqrt2 / 2;
+using vector_math::kCubic;
+using vector_math::kRootHalf;
+using vector_math::kTwiceScale;
 
 bool uses_tanh(const Attributes& attributes) { return attributes.choice("approximate") == "tanh"; }
 
@@ -161,11 +187,7 @@ const bool kGelu = add({
     },
     .baseline = gelu_baseline,
     .kernel =
-        [](const Operands& in) {
-          const Value& x = in[0];
-          if (!uses_tanh(in.attributes())) return x * 0.5 * vector_math::erfc(x * -kRootHalf);
-          return x * vector_math::sigmoid(x * fma(x * x, kTwiceScale * kCubic, kTwiceScale));
-        },
+        [](const Operands& in) { return vector_math::gelu(in[0], uses_tanh(in.attributes())); },
     .hard_points = {0.7518, 5.5, 13.1, 40.3, 1.8e19, 6.98e12},
 });
 

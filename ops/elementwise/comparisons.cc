@@ -1,6 +1,6 @@
 #include <functional>
 
-#include "optest/ops/elementwise/elementwise.h"
+#include "optest/ops/elementwise/built_in.h"
 #include "optest/tensor/convert.h"
 
 namespace optest::elementwise {
@@ -26,9 +26,7 @@ bool add_comparison(const char* name, const Kernel& kernel) {
       .kernel = kernel,
       .adjust =
           [](Operator& op) {
-            op.infer = [](const Signature& s) {
-              return TensorSpec{DType::kBool, broadcast_inputs(s)};
-            };
+            give_bool(op);
             // Random numbers are hardly ever equal.
             op.usual_data = [](const Signature& s, size_t input) {
               if (!is_float(s.data_type())) {
@@ -37,7 +35,6 @@ bool add_comparison(const char* name, const Kernel& kernel) {
               return Pattern{Pattern::Kind::kValues, input == 0 ? std::vector<Number>{1.5, -2, 0}
                                                                 : std::vector<Number>{1.5, 0}};
             };
-            op.may_run_in_place = false;
           },
   });
 }

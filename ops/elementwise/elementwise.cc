@@ -6,6 +6,7 @@
 
 #include "optest/base/parallel.h"
 #include "optest/op/registry.h"
+#include "optest/ops/elementwise/built_in.h"
 #include "optest/tensor/convert.h"
 
 namespace optest::elementwise {
@@ -225,7 +226,9 @@ void for_each_block(const Call& call, const std::function<void(const IntegerBloc
   visit_blocks(call, visit);
 }
 
-bool add(const Description& description) {
+namespace {
+
+Operator operator_of(const Description& description) {
   const auto shared = std::make_shared<const Description>(description);
   Operator op{
       .name = description.name,
@@ -256,7 +259,20 @@ bool add(const Description& description) {
     };
   }
   if (description.adjust) description.adjust(op);
-  return register_operator(std::move(op));
+  return op;
+}
+
+}  // namespace
+
+bool add(const Description& description) { return register_operator(operator_of(description)); }
+
+bool add_built_in(const Description& description) {
+  return register_built_in(operator_of(description));
+}
+
+void give_bool(Operator& op) {
+  op.infer = [](const Signature& s) { return TensorSpec{DType::kBool, broadcast_inputs(s)}; };
+  op.may_run_in_place = false;
 }
 
 }  // namespace optest::elementwise

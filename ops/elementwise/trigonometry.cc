@@ -4,7 +4,7 @@
 
 #include "optest/ops/common/vector_math.h"
 #include "optest/ops/common/wide_math.h"
-#include "optest/ops/elementwise/elementwise.h"
+#include "optest/ops/elementwise/built_in.h"
 
 namespace optest::elementwise {
 namespace {
@@ -113,6 +113,25 @@ const bool kCos = add({
     .alternatives = beyond_one_turn,
     .baseline = [](float x) { return std::cos(x); },
     .kernel = [](const Value& x) { return sine_of_magnitude(x, 1); },
+    .hard_points = quarter_turns(),
+});
+
+const bool kTan = add_built_in({
+    .name = "tan",
+    .data = {Pattern::uniform(-10, 10)},
+    .rule = Rule::approximated(5).with_signed_zero(),
+    .reference = wide::tan,
+    // The quotient of a fast sine and a fast cosine.
+    .fast_math_slack =
+        [](double x) {
+          return fast_slack(x) * (1 + std::abs(std::tan(x))) / std::abs(std::cos(x));
+        },
+    .alternatives = beyond_one_turn,
+    .baseline = [](float x) { return std::tan(x); },
+    .kernel =
+        [](const Value& x) {
+          return flip_sign(sine_of_magnitude(x, 0), x) / sine_of_magnitude(x, 1);
+        },
     .hard_points = quarter_turns(),
 });
 

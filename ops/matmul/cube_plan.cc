@@ -54,13 +54,11 @@ void check_tile(const CubeTile& tile) {
 
 }  // namespace
 
-CubePlan::CubePlan(const Launch& launch, const Problem& problem) {
-  const npu::Chip& chip = launch.device.chip();
-  const npu::Tiling& tiling = launch.tiling;
-  const DType dtype = launch.inputs[0].dtype();
+CubePlan::CubePlan(const npu::Chip& chip, const npu::Tiling& tiling, const Problem& problem,
+                   DType dtype, bool biased) {
   const int cores = tiling.core_limit(chip, npu::Unit::kCube);
   if (!tiling.tile.empty()) {
-    throw TilingError("matmul takes a cube tile such as [128,128],[64,128],[128,256], not {}",
+    throw TilingError("a product takes a cube tile such as [128,128],[64,128],[128,256], not {}",
                       shape_text(tiling.tile));
   }
   tile = tiling.cube ? *tiling.cube : choose_tile(chip, problem, dtype, cores);
@@ -91,7 +89,7 @@ CubePlan::CubePlan(const Launch& launch, const Problem& problem) {
   l0b = fit(Space::kL0B, checked_mul(tile.k.l0, npu::Tile::padded_pitch(dtype, tile.n.l0)), 0, 2);
   l0c = fit(Space::kL0C,
             checked_mul(tile.m.l0, npu::Tile::padded_pitch(DType::kFloat32, tile.n.l0)), 0, 2);
-  if (launch.inputs[2].present()) {
+  if (biased) {
     l1_bias.bytes = npu::Tile::padded_pitch(DType::kFloat32, tile.n.l0);
   }
   l1_a.bytes = staged_bytes(dtype, tile.m.l1, tile.k.l1);

@@ -8,7 +8,8 @@ namespace optest::matmul {
 // How a matmul is cut up for one chip, and what that takes of each scratchpad.
 struct CubePlan {
   // Throws TilingError if the case's tile is malformed or does not fit.
-  CubePlan(const Launch& launch, const Problem& problem);
+  CubePlan(const npu::Chip& chip, const npu::Tiling& tiling, const Problem& problem, DType dtype,
+           bool biased);
 
   struct Buffers {
     int64_t bytes = 0;

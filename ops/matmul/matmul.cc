@@ -57,19 +57,19 @@ const bool kMatmul = register_operator({
     .rule = [](const Signature&) { return Rule::rounded_once(); },
     .kernel = kernel,
     .baseline = baseline,
-    .work =
-        [](const Signature& signature) {
-          const auto outputs = static_cast<double>(signature.output.size());
-          Work work = Work::touching_all(signature,
-                                         2 * outputs * static_cast<double>(Problem(signature).k));
-          work.unit = npu::Unit::kCube;
-          return work;
-        },
+    .work = [](const Signature& signature) { return cube_work(signature, Problem(signature).k); },
     .takes_fractals = true,
     .probes = add_probes,
 });
 
 }  // namespace
+
+Work cube_work(const Signature& signature, int64_t depth) {
+  const auto outputs = static_cast<double>(signature.output.size());
+  Work work = Work::touching_all(signature, 2 * outputs * static_cast<double>(depth));
+  work.unit = npu::Unit::kCube;
+  return work;
+}
 
 Problem::Problem(const Signature& signature)
     : transpose_a(signature.attributes.flag("transpose_a")),

@@ -25,6 +25,8 @@ class Matrix {
     window_ = operand.with_layout(std::move(layout));
   }
 
+  explicit Matrix(const npu::Global& strided) : Matrix(strided, false, {}) {}
+
   DType dtype() const { return window_.dtype(); }
 
   // Swaps the axes of a column-major matrix, so that copies are contiguous. Returns whether it did.

@@ -13,6 +13,9 @@ Dims reduced_axes(const Signature& signature);
 Reference reference_of(const Reduction& reduction, const Call& call, const Contract& contract);
 Reference reference_of(const LineMap& map, const Call& call, const Contract& contract);
 
+// What add_line_map registers.
+Operator operator_of(const LineMap& map);
+
 void run_baseline(const Baseline& baseline, const Call& call, const Tensor& output,
                   bool one_result_per_line);
 

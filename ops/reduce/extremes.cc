@@ -74,6 +74,7 @@ Value first_position_kernel(LineTiles& lines, Op op) {
 bool add_position(const char* name, Op op) {
   return add_reduction({
       .name = name,
+      .more_attributes = {{"index_dtype", AttributeKind::kDType, "int64"}},
       .gives_index = true,
       .rule = Rule::exact(),
       .reference =

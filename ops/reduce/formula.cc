@@ -98,4 +98,18 @@ Noisy inverse_deviation(Line& line, Noisy squares) {
   return line.math().rsqrt(variance);
 }
 
+Standardiser::Standardiser(Evaluation& evaluation, const Tensor& window, bool centred) {
+  Line line(evaluation.call, evaluation.contract, window, window.size(),
+            static_cast<Line::Mode>(evaluation.mode));
+  line.move_to(0);
+  if (centred) {
+    const Moments moments(line);
+    mean = moments.mean;
+    scale = inverse_deviation(line, moments.squares);
+  } else {
+    scale = inverse_deviation(line, sum(line, squared_distance(0)));
+  }
+  if (line.may_overflow()) evaluation.leave_unjudged();
+}
+
 }  // namespace optest::reduce

@@ -162,6 +162,20 @@ void LineTiles::store_beside(size_t output, const Chunk& chunk, const Value& val
   lanes_.store(frame_.launch.outputs[output].permute(frame_.order).window(chunk.box), values);
 }
 
+Global LineTiles::per_line(const Global& entries) const {
+  Box box = lines_;
+  for (const int64_t axis : frame_.reduced) box.shape[axis] = 1;
+  return entries.permute(frame_.order).window(box);
+}
+
+Value LineTiles::load_per_line(const Global& entries) {
+  return lanes_.load(per_line(entries), frame_.column_axes());
+}
+
+void LineTiles::store_per_line(const Global& entries, const Value& values) {
+  lanes_.store(per_line(entries), values);
+}
+
 void LineTiles::store(const Value& results) {
   Box box = lines_;
   for (const int64_t axis : frame_.reduced) box.shape[axis] = 1;
@@ -191,6 +205,13 @@ void launch_lines(const Launch& launch, const Dims& axes, bool one_result_per_li
   const LineTiles::Frame frame = make_frame(launch, x, output, axes, length);
   reorder_axes(tiling, x.shape(), frame.order);
   launch_frame(frame, tiling, kernel);
+}
+
+Launch stage_of(const Launch& launch, std::vector<Global> inputs, const Global& output) {
+  Launch stage = launch;
+  stage.inputs = std::move(inputs);
+  stage.output = output;
+  return stage;
 }
 
 }  // namespace optest::reduce

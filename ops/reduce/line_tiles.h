@@ -40,6 +40,9 @@ class LineTiles {
   // The chunk's part of another input or output that has x's shape.
   Value beside(size_t input, const Chunk& chunk);
   void store_beside(size_t output, const Chunk& chunk, const Value& values);
+  // The same for a window of x's rank that has one entry for each line.
+  Value load_per_line(const npu::Global& entries);
+  void store_per_line(const npu::Global& entries, const Value& values);
   // Whether the lines fit UB whole, so that what one sweep computes can serve the next.
   bool is_one_chunk() const { return chunks_.size() == 1; }
 
@@ -48,6 +51,8 @@ class LineTiles {
   void store_each(const Map& map);
 
  private:
+  npu::Global per_line(const npu::Global& entries) const;
+
   npu::Lanes& lanes_;
   const Frame& frame_;
   Box lines_;
@@ -61,5 +66,8 @@ using LineKernel = std::function<void(LineTiles&)>;
 // may be formed first, which lets every core work on a few long lines.
 void launch_lines(const Launch& launch, const Dims& axes, bool one_result_per_line,
                   const LineKernel& kernel, std::optional<Op> combine);
+
+// Internal: for a kernel of several launches, one of them, with operands of its own.
+Launch stage_of(const Launch& launch, std::vector<npu::Global> inputs, const npu::Global& output);
 
 }  // namespace optest::reduce

@@ -6,6 +6,7 @@
 
 #include "optest/op/registry.h"
 #include "optest/ops/common/moves.h"
+#include "optest/ops/common/requirements.h"
 #include "optest/ops/reduce/evaluate.h"
 #include "optest/ops/reduce/probes.h"
 
@@ -17,11 +18,22 @@ void require_elements(const Signature& signature, const Dims& axes) {
   throw Refusal(Cause::kShape, "{} has no result for an empty axis", signature.op->name);
 }
 
+DType index_type(const Signature& signature, const Dims& axes) {
+  if (!signature.op->has_attribute("index_dtype")) return DType::kInt64;
+  const DType dtype = require_type_among(signature, "index_dtype", {DType::kInt64, DType::kInt32});
+  const int64_t length = element_count(select(signature.input(0).shape, axes));
+  if (std::cmp_greater(length - 1, integer_max(dtype))) {
+    throw Refusal(Cause::kAttribute, "index_dtype={} can't count an axis of {}", name_of(dtype),
+                  length);
+  }
+  return dtype;
+}
+
 TensorSpec infer_reduction(const Reduction& reduction, const Signature& signature) {
   const Dims axes = reduced_axes(signature);
   if (!reduction.of_nothing) require_elements(signature, axes);
   TensorSpec output = signature.input(0);
-  if (reduction.gives_index) output.dtype = DType::kInt64;
+  if (reduction.gives_index) output.dtype = index_type(signature, axes);
   for (const int64_t axis : axes) output.shape[axis] = -1;
   if (signature.attributes.flag("keepdims")) {
     std::ranges::replace(output.shape, -1, 1);
@@ -105,9 +117,11 @@ bool add_reduction(const Reduction& reduction) {
   return register_operator(std::move(op));
 }
 
-bool add_line_map(const LineMap& map) {
+bool add_line_map(const LineMap& map) { return register_operator(operator_of(map)); }
+
+Operator operator_of(const LineMap& map) {
   const auto shared = std::make_shared<const LineMap>(map);
-  return register_operator({
+  return {
       .name = map.name,
       .family = "reduce",
       .inputs = map.inputs,
@@ -131,7 +145,7 @@ bool add_line_map(const LineMap& map) {
       .may_run_in_place = true,
       .probes = [shared](Probes& probes) { probe_lines(probes, shared->probing); },
       .traits = {.reduces = true},
-  });
+  };
 }
 
 }  // namespace optest::reduce

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "optest/ops/common/vector_math.h"
+#include "optest/ops/reduce/exponentials.h"
 #include "optest/ops/reduce/formula.h"
 
 namespace optest::reduce {
@@ -67,10 +68,6 @@ struct PlainDenominator {
   float max;
   float sum = 0;
 };
-
-Value sum_of_exponentials(LineTiles& lines, const Value& shift) {
-  return lines.fold(Op::kAdd, [&](const Chunk& chunk) { return exp(chunk.x - shift); });
-}
 
 // Libraries store 16-bit exponentials before they divide, and so round twice.
 constexpr Rule kSoftmaxRule = Rule::rounded_once(2);

@@ -6,7 +6,8 @@
 #include <numeric>
 #include <optional>
 
-#include "optest/ops/reduce/reduce.h"
+#include "optest/op/registry.h"
+#include "optest/ops/reduce/evaluate.h"
 
 namespace optest::reduce {
 namespace {
@@ -38,26 +39,43 @@ const bool kMean = add_reduction({
     .kernel = [](LineTiles& lines) { return lines.fold(Op::kAdd) / lines.length(); },
 });
 
-Estimate product(Line& line) {
-  // The exponent is kept apart, so that the order of the factors can't overflow a double.
-  double fraction = 1;
-  int64_t exponent = 0;
-  double growth = 1;
-  double decay = 1;
-  line.for_each([&](int64_t, double x) {
+// A product, factor by factor. The exponent is kept apart, so that their order can't overflow a
+// double.
+class RunningProduct {
+ public:
+  void multiply(double x) {
     int shift = 0;
-    fraction = std::frexp(fraction * x, &shift);
-    exponent += shift;
-    if (std::isfinite(x) && x != 0) (std::abs(x) > 1 ? growth : decay) *= std::abs(x);
-  });
-  const bool narrow = line.contract().accumulator == Accumulator::kFloat16;
-  const double range = narrow ? 0x1p14 : 0x1p126;
-  if (growth > range || decay < 1 / range) line.note_overflow();
-  const double value =
-      std::ldexp(fraction, static_cast<int>(std::clamp<int64_t>(exponent, -900, 900)));
-  const bool truncates = line.contract().accumulator == Accumulator::kTruncatingFloat32;
-  const double roundoff = SumNoise::roundoff(line.contract().accumulator) * (truncates ? 2 : 1);
-  return {value, static_cast<double>(line.size()) * roundoff * std::abs(value)};
+    fraction_ = std::frexp(fraction_ * x, &shift);
+    exponent_ += shift;
+    ++count_;
+    if (std::isfinite(x) && x != 0) (std::abs(x) > 1 ? growth_ : decay_) *= std::abs(x);
+  }
+
+  int64_t count() const { return count_; }
+
+  Estimate estimate(Line& line) const {
+    const Accumulator accumulator = line.contract().accumulator;
+    const double range = accumulator == Accumulator::kFloat16 ? 0x1p14 : 0x1p126;
+    if (growth_ > range || decay_ < 1 / range) line.note_overflow();
+    const double value =
+        std::ldexp(fraction_, static_cast<int>(std::clamp<int64_t>(exponent_, -900, 900)));
+    const double roundoff =
+        SumNoise::roundoff(accumulator) * (accumulator == Accumulator::kTruncatingFloat32 ? 2 : 1);
+    return {value, static_cast<double>(count_) * roundoff * std::abs(value)};
+  }
+
+ private:
+  double fraction_ = 1;
+  int64_t exponent_ = 0;
+  int64_t count_ = 0;
+  double growth_ = 1;
+  double decay_ = 1;
+};
+
+Estimate product(Line& line) {
+  RunningProduct running;
+  line.for_each([&](int64_t, double x) { running.multiply(x); });
+  return running.estimate(line);
 }
 
 // So near that no order of them leaves the range, as the product would then not be judged.
@@ -104,8 +122,8 @@ LineResults prefix_sums(Line& line) {
   };
 }
 
-// Within a chunk, each step adds the lanes twice as far back (Hillis and Steele's scan).
-void scan_kernel(LineTiles& lines) {
+// Within a chunk, each step takes in the lanes twice as far back (Hillis and Steele's scan).
+void scan_kernel(Op op, LineTiles& lines) {
   const npu::Axis axis = lines.axis();
   const bool across = axis == npu::Axis::kColumns;
   std::optional<Value> carry;
@@ -115,9 +133,9 @@ void scan_kernel(LineTiles& lines) {
     const Value position = positions_along(sums, axis);
     for (int64_t distance = 1; distance < length; distance *= 2) {
       const Value earlier = gather(sums, max(position - distance, 0), axis);
-      sums = select(position >= distance, sums + earlier, sums);
+      sums = select(position >= distance, apply(op, {sums, earlier}), sums);
     }
-    if (carry) sums = sums + *carry;
+    if (carry) sums = apply(op, {sums, *carry});
     const Value last = constant(sums.lanes(), length - 1, DType::kInt32, across ? sums.rows() : 1,
                                 across ? 1 : sums.columns());
     carry = gather(sums, last, axis);
@@ -133,8 +151,47 @@ const bool kCumsum = add_line_map({
         [](const PlainLine& line) {
           std::partial_sum(line.x.begin(), line.x.end(), line.y.begin());
         },
-    .kernel = scan_kernel,
+    .kernel = [](LineTiles& lines) { scan_kernel(Op::kAdd, lines); },
 });
+
+LineResults prefix_products(Line& line) {
+  return [&line, running = RunningProduct()](int64_t first, std::span<double> values,
+                                             std::span<double> slack) mutable {
+    // A second look asks for single elements, in any order.
+    if (running.count() > first) running = {};
+    for (double x = 0; running.count() < first; running.multiply(x)) {
+      line.read(running.count(), {&x, 1});
+    }
+    line.read(first, values);
+    for (size_t i = 0; i < values.size(); ++i) {
+      running.multiply(values[i]);
+      const Estimate prefix = running.estimate(line);
+      values[i] = prefix.value;
+      slack[i] = prefix.slack;
+    }
+  };
+}
+
+bool add_cumprod() {
+  Operator op = operator_of({
+      .name = "cumprod",
+      .attributes = {one_axis()},
+      .reference = prefix_products,
+      .baseline =
+          [](const PlainLine& line) {
+            std::partial_sum(line.x.begin(), line.x.end(), line.y.begin(), std::multiplies<>());
+          },
+      .kernel = [](LineTiles& lines) { scan_kernel(Op::kMul, lines); },
+      .probing = {.multiplies = true},
+  });
+  op.usual_data = [](const Signature& signature, size_t) {
+    return factors_near_one(
+        element_count(select(signature.input(0).shape, reduced_axes(signature))));
+  };
+  return register_built_in(std::move(op));
+}
+
+const bool kCumprod = add_cumprod();
 
 }  // namespace
 }  // namespace optest::reduce
