@@ -107,8 +107,8 @@ void add_probes(Probes& probes) {
   add_with_data(probes, "round", round, {{}, {}, Pattern::constant(128)}).vary_placement = true;
   add_with_data(probes, "straddling", round, {{}, {}, Pattern::cycle({129, 127, 1, 255})});
   for (const std::vector<Number>& sizes : std::vector<std::vector<Number>>{
-           {0, 20, 0, 21, 0}, {41, 0, 0, 0, 0}, {0, 0, 0, 0, 41}, {1, 0, 0, 39, 1}}) {
-    add_with_data(probes, "empty_groups", {{"rows", 41}, {"groups", 5}},
+           {0, 20, 0, 23, 0}, {43, 0, 0, 0, 0}, {0, 0, 0, 0, 43}, {1, 0, 0, 41, 1}}) {
+    add_with_data(probes, "empty_groups", {{"rows", 43}, {"groups", 5}},
                   {{}, {}, Pattern::cycle(sizes)});
   }
   probes.add_sized("many_experts", {{"rows", 173}, {"groups", 256}, {"k", 16}, {"n", 16}});

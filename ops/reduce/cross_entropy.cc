@@ -99,17 +99,17 @@ void add_probes(Probes& probes) {
   probes.add_sized("round", {{"rows", 64}, {"classes", 256}}).vary_placement = true;
   for (const int64_t classes : {32000, 151936})
     probes.add_sized("vocabulary", {{"rows", 3}, {"classes", classes}});
-  for (const int64_t classes : {173, 1025}) {
+  for (const int64_t classes : {171, 1025}) {
     const Sizes sizes = {{"classes", classes}};
     for (const auto& [label, pattern, crossed] : line_data(probes.dtype, classes, false)) {
-      if (crossed || classes == 173) add_with_data(probes, label, sizes, {pattern});
+      if (crossed || classes == 171) add_with_data(probes, label, sizes, {pattern});
     }
     add_with_data(probes, "ignored", sizes, {{}, Pattern::cycle({0, -100, classes - 1})});
     add_with_data(probes, "confident", sizes,
                   {Pattern::normal(0, 1).with({{15, {7}}}), Pattern::constant(7)});
   }
-  add_with_data(probes, "ignored", {}, {{}, Pattern::cycle({0, 5, 1})}).attributes["ignore_index"] =
-      "0";
+  add_with_data(probes, "ignored", {{"classes", 7}}, {{}, Pattern::cycle({0, 5, 1})})
+      .attributes["ignore_index"] = "0";
   probes.add_sized("").attributes["label_smoothing"] = "0.1";
   probes.add({"", {{Dims{3, 5, 7}}, {Dims{3, 5}}}});
   probes.add({"", {{Dims{0, 7}}, {Dims{0}}}});

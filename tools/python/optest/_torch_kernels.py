@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import functools
-import re
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,45 +9,15 @@ import torch
 import torch.nn.functional as functional
 from torch import Tensor
 
-Axes = Any  # an int, a tuple, or None for all
-Shape = tuple[int, ...]
-Function = Callable[..., Any]
-KERNELS: dict[str, Function] = {}
-# How PyTorch says that it lacks a kernel for a type or a device.
-LACKS = ("not implemented for", "is not supported", "not currently supported", "doesn't support")
-
-
-def lack(error: RuntimeError) -> str:
-    """Without the name of PyTorch's kernel, so that one lack is one line of a summary."""
-    return "PyTorch: " + re.sub(r'^"\w+" ', "", str(error))
-
-
-def kernel(function: Function, name: str = "") -> Function:
-    @functools.wraps(function)
-    def skipping(*tensors: Any, **attributes: Any) -> Any:
-        try:
-            return function(*tensors, **attributes)
-        except RuntimeError as error:  # NotImplementedError is one too
-            if any(words in str(error) for words in LACKS):
-                raise NotImplementedError(lack(error)) from None
-            raise
-
-    KERNELS[name or function.__name__.rstrip("_")] = skipping
-    return function
-
-
-def torch_type(dtype: np.dtype[Any]) -> Any:
-    return getattr(torch, dtype.name)
+from . import _torch_fused  # noqa: F401 (it adds to KERNELS)
+from ._torch_mapping import KERNELS as KERNELS
+from ._torch_mapping import Axes, Function, Shape, kernel, torch_type, wrapped
 
 
 def all_axes(x: Tensor, axis: Axes) -> Shape:
     if axis == ():
         raise NotImplementedError("PyTorch takes no axes to mean all of them")
     return tuple(range(x.ndim)) if axis is None else (axis,) if isinstance(axis, int) else axis
-
-
-def wrapped(index: Tensor, x: Tensor, axis: int) -> Tensor:
-    return torch.where(index < 0, index + x.shape[axis], index).long()
 
 
 def map_plain_operators() -> None:
@@ -66,18 +33,23 @@ def map_plain_operators() -> None:
         return lambda x, axis, keepdims: f(x, all_axes(x, axis), keepdim=keepdims)
 
     def position(f: Function) -> Function:
-        return lambda x, axis, keepdims: f(x, axis, keepdim=keepdims)
+        return lambda x, axis, keepdims, index_dtype: f(x, axis, keepdim=keepdims).to(
+            torch_type(index_dtype)
+        )
 
     def along(f: Function) -> Function:
         return lambda x, axis: f(x, axis)
 
     for adapt, names in {
         unary: "abs neg relu ceil floor trunc reciprocal sqrt rsqrt exp exp2 expm1 log log2 log10 "
-        "log1p sin cos tanh erf erfc sigmoid silu softplus lgamma",
-        binary: "add sub mul maximum minimum pow eq ne lt le gt ge",
+        "log1p sin cos tanh erf erfc sigmoid silu softplus lgamma tan sinh cosh asin acos atan "
+        "asinh acosh atanh mish isnan isfinite signbit bitwise_not logical_not",
+        binary: "add sub mul maximum minimum pow eq ne lt le gt ge atan2 hypot copysign fmod "
+        "remainder gcd bitwise_and bitwise_or bitwise_xor bitwise_left_shift bitwise_right_shift "
+        "logical_and",
         over_axes: "mean amax amin logsumexp",
         position: "argmax argmin",
-        along: "cumsum softmax log_softmax",
+        along: "cumsum cumprod softmax log_softmax",
     }.items():
         for name in names.split():
             kernel(adapt(getattr(torch, name, None) or getattr(functional, name)), name)
@@ -105,6 +77,39 @@ def gelu(x: Tensor, approximate: str) -> Tensor:
 @kernel
 def div(a: Tensor, b: Tensor, rounding: str = "floor") -> Tensor:
     return torch.div(a, b, rounding_mode=None if a.is_floating_point() else rounding)
+
+
+@kernel
+def floor_div(a: Tensor, b: Tensor) -> Tensor:
+    return torch.div(a, b, rounding_mode="floor")
+
+
+@kernel
+def ceil_div(a: Tensor, b: Tensor) -> Tensor:
+    return torch.div(a, b, rounding_mode="floor") + (torch.remainder(a, b) != 0)
+
+
+@kernel
+def cbrt(x: Tensor) -> Tensor:
+    # PyTorch has none, and float32's third is too coarse an exponent.
+    return x.double().abs().pow(1 / 3).copysign(x).to(x.dtype)
+
+
+@kernel
+def leaky_relu(x: Tensor, slope: float) -> Tensor:
+    return functional.leaky_relu(x, slope)
+
+
+@kernel
+def prelu(x: Tensor, slope: Tensor) -> Tensor:
+    # PyTorch has a slope for each channel, so every element is made a channel.
+    x, slope = torch.broadcast_tensors(x, slope)
+    return functional.prelu(x.reshape(1, -1), slope.flatten()).reshape(x.shape)
+
+
+@kernel
+def elu(x: Tensor, alpha: float) -> Tensor:
+    return functional.elu(x, alpha)
 
 
 @kernel
@@ -179,12 +184,6 @@ def layer_norm(x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float
 @kernel
 def rms_norm(x: Tensor, weight: Tensor | None, eps: float) -> Tensor:
     return functional.rms_norm(x, [x.shape[-1]], weight, eps)
-
-
-@kernel
-def add_rms_norm(x: Tensor, residual: Tensor, weight: Tensor, eps: float) -> tuple[Tensor, Tensor]:
-    total = x + residual
-    return functional.rms_norm(total, [x.shape[-1]], weight, eps), total
 
 
 @kernel
@@ -279,30 +278,45 @@ def scatter(x: Tensor, index: Tensor, source: Tensor, axis: int) -> Tensor:
 
 
 @kernel
-def dynamic_quantize(x: Tensor, to: np.dtype[Any], block_size: int) -> tuple[Tensor, Tensor]:
-    if to.name != "int8" and not to.name.startswith("float8"):
-        raise NotImplementedError(f"PyTorch has no conversion to {to.name}")
-    dtype = torch_type(to)
-    greatest = torch.finfo(dtype).max if dtype.is_floating_point else torch.iinfo(dtype).max
-    length = x.shape[-1]
-    size = min(block_size or length, length)
-    blocks = functional.pad(x.float(), (0, -length % size)).unflatten(-1, (-1, size))
-    scale = blocks.abs().amax(-1, keepdim=True) / greatest
-    quotients = (blocks / torch.where(scale == 0, 1, scale)).clamp(-greatest, greatest)
-    codes = (quotients if dtype.is_floating_point else quotients.round()).flatten(-2)
-    return codes[..., :length].to(dtype), scale.squeeze(-1)
-
-
-@kernel
 def topk(x: Tensor, k: int, axis: int, largest: bool) -> tuple[Tensor, Tensor]:
     values, indices = torch.topk(x, k, axis, largest)
     return values, indices
 
 
 @kernel
-def cache_write(cache: Tensor, x: Tensor, slots: Tensor) -> None:
-    page, used = cache.shape[1], slots != -1
-    cache[slots[used] // page, slots[used] % page] = x[used]
+def sort(x: Tensor, axis: int, descending: bool) -> tuple[Tensor, Tensor]:
+    values, indices = torch.sort(x, axis, descending)
+    return values, indices
+
+
+@kernel
+def tril(x: Tensor, diagonal: int) -> Tensor:
+    return torch.tril(x, diagonal)
+
+
+@kernel
+def triu(x: Tensor, diagonal: int) -> Tensor:
+    return torch.triu(x, diagonal)
+
+
+@kernel
+def one_hot(indices: Tensor, num_classes: int, dtype: np.dtype[Any]) -> Tensor:
+    return functional.one_hot(indices.long() % num_classes, num_classes).to(torch_type(dtype))
+
+
+@kernel
+def index_add(x: Tensor, index: Tensor, source: Tensor, axis: int, alpha: float) -> Tensor:
+    # PyTorch rounds after every addition, and so adds 16-bit floats in float32 here.
+    wide = torch.float32 if x.is_floating_point() else torch.int32
+    factor = alpha if x.is_floating_point() else int(alpha)
+    targets = wrapped(index, x, axis)
+    return x.to(wide).index_add(axis, targets, source.to(wide), alpha=factor).to(x.dtype)
+
+
+@kernel
+def index_put(x: Tensor, values: Tensor, *indices: Tensor, accumulate: bool) -> Tensor:
+    wide = torch.float32 if accumulate and x.is_floating_point() else x.dtype
+    return x.to(wide).index_put(indices, values.to(wide), accumulate).to(x.dtype)
 
 
 def philox_words(count: int, key: int, counter: Shape) -> Tensor:
