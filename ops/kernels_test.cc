@@ -36,7 +36,9 @@ TEST(Kernels, PassUnderAnyTilingThatFits) {
     test.tiling = {.cores = between(1, 7), .buffers = between(0, 2)};
     const Signature signature = checked_signature(test);
     if (signature.output.size() > 30000) continue;
-    if (test.op->name == "matmul") {
+    if (test.op->name.ends_with("attention")) {
+      test.tiling.tile = {between(1, 6), between(1, 9)};
+    } else if (test.op->family == "matmul") {
       const auto extent = [&] { return npu::CubeExtent{16, int64_t{16} * between(1, 3)}; };
       test.tiling.cube = {extent(), extent(), extent()};
       test.tiling.split_k = between(0, 3);

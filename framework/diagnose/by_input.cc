@@ -66,6 +66,7 @@ bool fits_a_float(const Survey& survey, const std::vector<Column>& operands, DTy
     return operands.size() == 2 &&
            round_to(narrow, operands[0].values[at]) == round_to(narrow, operands[1].values[at]);
   }
+  if (survey.got[at] == -survey.expected[at]) return false;  // Rounding flips no sign.
   double scale = std::abs(survey.expected[at]);
   for (const Column& operand : operands) scale = std::max(scale, std::abs(operand.values[at]));
   return std::abs(survey.got[at] - survey.expected[at]) <= 4 * ulp_at(scale, format_of(narrow));

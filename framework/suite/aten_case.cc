@@ -27,12 +27,13 @@ const std::vector<Form>& forms() {
   const decltype(along) over = {{"dim", "axis"}, {"keepdim", "keepdims"}};
   static const std::vector<Form> all = {
       {"abs ceil cos erf erfc exp exp2 expm1 floor lgamma log log10 log1p log2 neg reciprocal "
-       "relu round rsqrt sigmoid silu sin softplus sqrt tanh trunc",
+       "relu round rsqrt sigmoid silu sin softplus sqrt tanh trunc tan sinh cosh asin acos atan "
+       "asinh acosh atanh mish",
        "",
        {"self"}},
       {"gelu", "", {"self"}, {{"approximate", "approximate"}}},
       {"add.Tensor sub.Tensor mul.Tensor maximum minimum eq.Tensor ne.Tensor lt.Tensor le.Tensor "
-       "gt.Tensor ge.Tensor",
+       "gt.Tensor ge.Tensor atan2 hypot",
        "",
        {"self", "other"}},
       {"div.Tensor", "real_div", {"self", "other"}},
@@ -49,7 +50,9 @@ const std::vector<Form>& forms() {
        {"self"},
        {{"dim", "axis"}, {"keepdim", "keepdims"}, {"correction", "correction"}},
        {{"axis", "none"}, {"correction", "1"}}},
-      {"cumsum", "", {"self"}, along},
+      {"leaky_relu", "", {"self"}, {{"negative_slope", "slope"}}},
+      {"tril triu", "", {"self"}, {{"diagonal", "diagonal"}}},
+      {"cumsum cumprod", "", {"self"}, along},
       {"_softmax", "softmax", {"self"}, along},
       {"_log_softmax", "log_softmax", {"self"}, along},
       {"topk", "", {"self"}, {{"k", "k"}, {"dim", "axis"}, {"largest", "largest"}}},

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import h5py
 
-from . import elementwise, fused_norms, movement, philox, serving, sums
+from . import elementwise, fused_norms, layers, movement, philox, quantised, serving, small, sums
 from .golden import Golden
 
 FAMILIES = {
@@ -14,6 +14,9 @@ FAMILIES = {
     "transform": movement.goldens,
     "random": philox.goldens,
     "serving": serving.goldens,
+    "small": small.goldens,
+    "layers": layers.goldens,
+    "quantised": quantised.goldens,
 }
 
 

@@ -169,6 +169,12 @@ double scaling_slack(const Panel& panel, double value, double squares) {
          (std::abs(value) + 2 * std::sqrt(squares));
 }
 
+// The rule allows half the ULP at the exact value, but such a slack may reach a higher binade.
+double with_coarser_rounding(double slack, double value, DType result) {
+  const NumberFormat& format = format_of(result);
+  return slack + (ulp_at(std::abs(value) + slack, format) - ulp_at(value, format)) / 2;
+}
+
 Alternatives look_again(const Panel& panel, const DotProduct& dot, double value, double got,
                         DType result, const Contract& contract) {
   const double storing = dot.storing_error();
@@ -183,7 +189,10 @@ Alternatives look_again(const Panel& panel, const DotProduct& dot, double value,
     return {{.value = value, .slack = quick}};
   }
   Alternatives others = dot.alternatives(value);
-  for (Alternative& other : others) other.slack += more;
+  for (Alternative& other : others) {
+    other.slack += more;
+    if (storing > 0) other.slack = with_coarser_rounding(other.slack, value, result);
+  }
   return others;
 }
 

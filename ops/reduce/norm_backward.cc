@@ -78,7 +78,12 @@ std::vector<Noisy> parameter_gradient(Evaluation& evaluation, const Box& all) {
       continue;
     }
     const Row row(evaluation, rows[r]);
-    for (size_t i = 0; i < sums.size(); ++i) sums[i].add(row.unit[i] * row.grad[i]);
+    for (size_t i = 0; i < sums.size(); ++i) {
+      sums[i].add(row.unit[i] * row.grad[i]);
+      // Rounding decides the sign of such a product, or whether it is NaN.
+      if (std::isinf(row.grad[i]) && std::abs(row.unit[i].value) <= row.unit[i].noise)
+        evaluation.leave_unjudged();
+    }
   }
   std::vector<Noisy> totals(sums.size());
   std::ranges::transform(sums, totals.begin(), &Evaluation::Sum::total);

@@ -1,5 +1,7 @@
 """Each exception in a library's contract is the library's error, by mpmath, and not ours."""
 
+import math
+
 import ml_dtypes
 import mpmath
 import numpy as np
@@ -99,3 +101,52 @@ def test_check_passes_under_the_librarys_contract(cli, library, dtype, ops):
     flags = [word for op in ops.split() for word in ("--op", op)]
     run = cli("check", "--backend", library[0], "--contract", library[1], "--dtype", dtype, *flags)
     assert run.code == 0, run.out
+
+
+def layer_norm_gradient(grad, x, weight):
+    def loss(*row):
+        mean = mpmath.fsum(row) / len(row)
+        deviation = mpmath.sqrt(mpmath.fsum((v - mean) ** 2 for v in row) / len(row) + 1e-5)
+        return mpmath.fsum(g * w * (v - mean) / deviation for g, v, w in zip(grad, row, weight))
+
+    return [mpmath.diff(loss, x, [int(i == j) for j in range(len(x))]) for i in range(len(x))]
+
+
+@pytest.mark.parametrize(
+    ("op", "dtype", "label", "inputs", "truth"),
+    [
+        ("fmod", "float32", "special", [[2.0**127], [0.375]], lambda a, b: [mpmath.fmod(*a, *b)]),
+        ("remainder", "float32", "special", [[2.0**127], [0.375]], lambda a, b: [a[0] % b[0]]),
+        ("gcd", "int8", "", [[-128], [-96]], lambda a, b: [math.gcd(int(*a), int(*b))]),
+        (
+            "layer_norm_backward",
+            "bfloat16",
+            "",
+            [[1, 0, 2], [100, 101, 103], [1, 1, 1]],
+            layer_norm_gradient,
+        ),
+        (
+            "attention",
+            "bfloat16",
+            "nan",
+            [[NAN], [1], [3]],
+            lambda q, k, v: [mpmath.exp(q[0] * k[0]) / mpmath.exp(q[0] * k[0]) * v[0]],
+        ),
+    ],
+)
+def test_pytorch_fails_against_mpmath_with_several_inputs(cli, op, dtype, label, inputs, truth):
+    with mpmath.workprec(200):
+        y = [float(v) for v in truth(*([mpmath.mpf(v) for v in values] for values in inputs))]
+    # Enough copies to reach PyTorch's vector loop.
+    copies = 64 if len(inputs) == 2 else 1
+    shape = "1x1x1x1" if op == "attention" else len(y) * copies
+    tensors = "".join(f'input {{ shape: "{shape}" values: {x * copies} }} ' for x in inputs)
+    expected = [int(v) for v in y] if dtype == "int8" else y
+    write(
+        "a.textproto",
+        f'case {{ op: "{op}" dtype: "{dtype}" name: "{label or "witness"}" {tensors} output {{ values: {expected * copies} }} }}',
+    )
+    backend, contract = TORCH
+    assert cli("a.textproto").totals == (1, 0, 0)
+    assert cli("a.textproto", "--backend", backend).totals == (0, 1, 0)
+    assert cli("a.textproto", "--backend", backend, "--contract", contract).totals[1] == 0

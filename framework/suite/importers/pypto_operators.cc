@@ -4,7 +4,6 @@
 #include <cmath>
 #include <map>
 
-
 #include "optest/base/text.h"
 #include "optest/io/text/tokens.h"
 #include "optest/op/registry.h"
@@ -42,7 +41,9 @@ class Columns {
   void read_transpose() { copy_list("perm", has("perm") ? "perm" : "dims"); }
   void read_expand() { test_.attributes["shape"] = shape_text(output_.shape); }
   void read_triangle() { copy_list("diagonal", "diagonal"); }
-  void read_leaky_relu() { copy_number("slope", "scalar"); }
+  void read_leaky_relu() {
+    if (has("scalar")) copy_number("slope", "scalar");
+  }
 
   void read_comparison() {
     if (has("mode") && row_.read("mode", lowercase) != "bool")
@@ -100,11 +101,11 @@ class Columns {
   void read_topk() {
     copy_list("axis", "dims");
     copy_list("k", "count");
-    if (row_.read("islargest", parse_dims) == Dims{0}) test_.attributes["largest"] = "false";
+    if (!first_flag("islargest")) test_.attributes["largest"] = "false";
   }
   void read_argsort() {
     copy_list("axis", "dims");
-    if (row_.read("descending", parse_dims) != Dims{0}) test_.attributes["descending"] = "true";
+    if (first_flag("descending")) test_.attributes["descending"] = "true";
     test_.declared_output = {spec_of(0).dtype, output_.shape};
   }
 
@@ -241,6 +242,11 @@ class Columns {
   bool has(const std::string& column) const { return row_.has(column); }
   bool is_set(const std::string& column) const {
     return has(column) && row_.read(column, parse_bool);
+  }
+
+  bool first_flag(const std::string& column) const {
+    return row_.read(column,
+                     [](const std::string& text) { return parse_bool(plain_entries(text).at(0)); });
   }
 
   TensorSpec& spec_of(size_t input) {

@@ -101,7 +101,7 @@ void kernel(const Launch& launch) {
                       }};
   };
   const int64_t heads = scores[0] * scores[1];
-  launch_flash(launch, {scoring_of(launch.signature), heads, head_at,
+  launch_flash(launch, {scoring_of(launch.signature), heads, scores[3], head_at,
                         [&](npu::Core&) { return Dims(heads, scores[3]); }});
 }
 

@@ -121,7 +121,8 @@ FlashPlan::FlashPlan(const Launch& launch, const Workload& workload)
   }
   share = ceil_div(rows, launch.device.vector_cores_per_group());
   chunk = VectorSide::chunk_that_fits(*this, scoring, chip.bytes(Space::kUb));
-  keys = chosen ? std::min<int64_t>(1024, chunk) : tiling.tile[1];
+  keys = chosen ? std::min<int64_t>(2048, chunk) : tiling.tile[1];
+  keys = std::min(keys, round_up(std::max<int64_t>(workload.most_keys, 1), kPiece));
   if (std::max({keys, columns, int64_t{1}}) > chunk) {
     throw npu::TilingError("with {} queries, the UB of the {} has room for {} scores at a time",
                            rows, chip.name, chunk);

@@ -24,6 +24,7 @@ struct DeviceHead {
 struct Workload {
   Scoring scoring;
   int64_t heads;
+  int64_t most_keys;  // that a head can have
   std::function<DeviceHead(int64_t index)> head_at;
   std::function<Dims(npu::Core&)> key_counts;  // of each head
 };

@@ -150,6 +150,7 @@ void kernel(const Launch& launch) {
   };
   launch_flash(launch, {{launch.attributes().real("scale")},
                         paging.sequences * paging.key_heads,
+                        paging.capacity(),
                         head_at,
                         key_counts});
 }
