@@ -112,14 +112,23 @@ SharedBus Device::shared_bus(const std::vector<CoreLog>& logs) const {
     }
   }
   SharedBus bus{chip_.global_bytes_per_cycle, chip_.read_latency, chip_.write_latency, {}};
+  const auto is_exchange = [&](int buffer) {
+    return memory_[buffer].role == GlobalMemory::Role::kExchange;
+  };
   double resident = 0;
+  double exchanged = 0;
   for (int buffer = 0; buffer < memory_.size(); ++buffer) {
     const auto [begin, end] = memory_[buffer].footprint;
     const auto held = static_cast<double>((end - begin) * size_of(memory_[buffer].tensor.dtype()));
     resident += std::min(held, moved[buffer]);
+    if (is_exchange(buffer)) exchanged += std::min(held, moved[buffer]);
     bus.miss_rates.push_back(moved[buffer] > held ? held / moved[buffer] : 1);
   }
-  if (resident > static_cast<double>(chip_.l2_bytes)) std::ranges::fill(bus.miss_rates, 1);
+  // An exchange is read as soon as it is written, so tensors that stream past don't evict it.
+  for (int buffer = 0; buffer < memory_.size(); ++buffer) {
+    const double needed = is_exchange(buffer) ? exchanged : resident;
+    if (needed > static_cast<double>(chip_.l2_bytes)) bus.miss_rates[buffer] = 1;
+  }
   return bus;
 }
 

@@ -20,7 +20,7 @@ ATTRIBUTES = {
 
 def limit_of_the_changed_element():
     case = report_json("optest-report.pb")["cases"][0]
-    worst = (case["outputs"][0] if "outputs" in case else case)["accuracy"]["worst"]
+    worst = (case["outputs"][0] if case.get("outputs") else case)["accuracy"]["worst"]
     assert np.ravel_multi_index(list(map(int, worst["index"])), np.load("output.npy").shape) == 5
     return worst["limit"]
 

@@ -138,7 +138,7 @@ void launch_flash(const Launch& launch, const Workload& workload) {
       static_cast<int>(std::min<int64_t>({launch.tiling.core_limit(device.chip(), Unit::kCube),
                                           device.most_groups(), workload.heads * boxes.size()}));
   const Exchanges exchanges{
-      device.exchange(DType::kFloat32, {groups, FlashPlan::kLag, plan.rows, plan.keys}),
+      device.exchange(DType::kFloat32, {groups, 2, plan.rows, plan.keys}),
       device.exchange(plan.dtype, {groups, FlashPlan::kLag, plan.rows, plan.keys}),
       device.exchange(DType::kFloat32, {groups, 2, plan.rows, plan.columns})};
 
