@@ -1,7 +1,8 @@
 """Every figure of speed and memory in docs/figures.md, with the peer measured in the same run.
 
 After tools/test.sh: build/venv/bin/python tools/benchmarks/speed.py [SECTION...] [--op OP]
-The peer is PyTorch in float64 plus assert_close. The two take turns, and each figure is a median.
+The peer is PyTorch in float64 plus assert_close, with its heap kept. The two take turns, and each
+figure is a median.
 """
 
 import argparse
@@ -23,6 +24,8 @@ import torch
 BUILD = Path(__file__).resolve().parents[2] / "build"
 PROGRAM = BUILD / "bin/run-op-test"
 ROUNDS = 7
+# Without these, most of PyTorch's time is page faults on its temporaries.
+KEPT_HEAP = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**36)}
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,7 @@ class Work:
         torch.testing.assert_close(output, expected, check_dtype=False, rtol=1e-2, atol=1e-2)
 
 
+attend = torch.nn.functional.scaled_dot_product_attention
 WORK = {
     "exp": Work("exp", torch.exp, torch.float32, (2**24,)),
     "add": Work("add", torch.add, torch.float16, (2**24,), 2),
@@ -56,7 +60,9 @@ WORK = {
     "sum": Work("sum", lambda x: x.sum(-1), torch.float32, (4096, 4096)),
     "softmax": Work("softmax", lambda x: x.softmax(-1), torch.float16, (4096, 4096)),
     "matmul": Work("matmul", torch.matmul, torch.float16, (2048, 2048), 2),
+    "attention": Work("attention", attend, torch.float16, (1, 8, 2048, 128), 3),
 }
+PRODUCTS = ("matmul", "attention")
 Timer = Callable[[], float]
 
 
@@ -116,9 +122,10 @@ def judge_one(work: Work) -> None:
     tensors = load(files)
     wide = [x.double() for x in tensors[1:]]
     compare = ["compare", "--op", work.op, "--output", files[0]]
+    compare += ["--output", "none"] if work.op == "attention" else []  # no lse
     compare += [word for file in files[1:] for word in ("--input", file)]
     with step("judge", work.op, files) as ours, step("read", work.op, files) as reading:
-        limit = timed(lambda: work.function(*wide)) if work.op == "matmul" else reading
+        limit = timed(lambda: work.function(*wide)) if work.op in PRODUCTS else reading
         peer, judged, least, loading, whole = in_turns(
             timed(lambda: work.peer(*tensors)),
             ours,
@@ -130,7 +137,7 @@ def judge_one(work: Work) -> None:
         f"{work!s:28} PyTorch {peer * 1e3:4.0f} ms, optest {judged * 1e3:5.1f} ms: "
         f"{peer / judged:4.1f}x"
         f" (limit {least * 1e3:.1f} ms); from files {loading * 1e3:4.0f} and {whole * 1e3:3.0f} "
-        f"ms: {loading / whole:4.1f}x"
+        f"ms: {loading / whole:4.1f}x, {program(*compare)[1]:.0f} MB"
     )
 
 
@@ -190,7 +197,7 @@ def small_cases(_: list[Work]) -> None:
 
 def growth(works: list[Work]) -> None:
     """Whole runs on the NPU model, at the size above and at ten times the work."""
-    for work in works:
+    for work in (work for work in works if work.op != "attention"):
         for times in (1, 10):
             shape = (work.shape[0] * times, *work.shape[1:])
             shapes = [
@@ -231,6 +238,11 @@ def huge(_: list[Work]) -> None:
 
 
 def main() -> None:
+    # glibc reads these at start-up. They are for the peer alone, and not for our programs.
+    if not KEPT_HEAP.items() <= os.environ.items():
+        os.execve(sys.executable, [sys.executable, *sys.argv], {**os.environ, **KEPT_HEAP})
+    for name in KEPT_HEAP:
+        del os.environ[name]
     sections = {f.__name__: f for f in (judging, threads, model, sweep, small_cases, growth, huge)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("section", nargs="*", choices=list(sections))

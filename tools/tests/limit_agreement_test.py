@@ -16,6 +16,8 @@ ATTRIBUTES = {
     "moe_gate": ["k=4", "renormalize=false"],
     "scaled_matmul": ["out_dtype=float16"],
 }
+# These charge a rounding what it really costs: see docs/accuracy.md.
+TIGHTER = ("rope", "swiglu", "geglu", "group_norm", "scaled_matmul")
 
 
 def limit_of_the_changed_element():
@@ -60,5 +62,4 @@ def test_the_limits_agree(cli, monkeypatch, op, dtype):
     )
     assert run.code == 1, run.out + run.err
     ratio = limit_of_the_changed_element() / traced
-    print("RATIO", op, dtype, ratio)
-    assert 1 / 4 <= ratio <= 4
+    assert (1 / 16 if op in TIGHTER else 1 / 4) <= ratio <= 4

@@ -121,7 +121,8 @@ FlashPlan::FlashPlan(const Launch& launch, const Workload& workload)
   }
   share = ceil_div(rows, launch.device.vector_cores_per_group());
   chunk = VectorSide::chunk_that_fits(*this, scoring, chip.bytes(Space::kUb));
-  keys = chosen ? std::min<int64_t>(2048, chunk) : tiling.tile[1];
+  // Longer steps have less overhead, but their exchanges would crowd the keys out of L2.
+  keys = chosen ? std::min<int64_t>(1536, chunk) : tiling.tile[1];
   keys = std::min(keys, round_up(std::max<int64_t>(workload.most_keys, 1), kPiece));
   if (std::max({keys, columns, int64_t{1}}) > chunk) {
     throw npu::TilingError("with {} queries, the UB of the {} has room for {} scores at a time",
@@ -138,7 +139,7 @@ void launch_flash(const Launch& launch, const Workload& workload) {
       static_cast<int>(std::min<int64_t>({launch.tiling.core_limit(device.chip(), Unit::kCube),
                                           device.most_groups(), workload.heads * boxes.size()}));
   const Exchanges exchanges{
-      device.exchange(DType::kFloat32, {groups, 2, plan.rows, plan.keys}),
+      device.exchange(DType::kFloat32, {groups, FlashPlan::kLag, plan.rows, plan.keys}),
       device.exchange(plan.dtype, {groups, FlashPlan::kLag, plan.rows, plan.keys}),
       device.exchange(DType::kFloat32, {groups, 2, plan.rows, plan.columns})};
 

@@ -59,6 +59,11 @@ int64_t VectorSide::rows_of(const Step& step) const {
   return std::clamp<int64_t>(step.job.shape[0] - first_row_, 0, plan_.share);
 }
 
+bool VectorSide::sees_any(const Step& step, int64_t row) const {
+  const auto [first, end] = scoring_.band.range(row - step.first_key, 1, step.keys);
+  return first < end;
+}
+
 template <class Visitor>
 void VectorSide::for_each_chunk(const Step& step, int64_t width, Visitor visit) const {
   const int64_t rows = rows_of(step);
@@ -85,8 +90,11 @@ Tile VectorSide::fetch(const Global& window) {
 }
 
 void VectorSide::store(const Global& window, const Tile& tile) {
-  const Tile staged = outgoing_.acquire(window.dtype(), tile.rows, tile.columns);
-  core_.convert(staged, tile);
+  const Tile staged = outgoing_.acquire(window.dtype(), tile.rows, window.size() / tile.rows);
+  core_.convert(staged.part(0, 0, tile.rows, tile.columns), tile);
+  if (const int64_t rest = staged.columns - tile.columns; rest > 0) {
+    core_.vector(Op::kCopy, staged.part(0, tile.columns, tile.rows, rest), {0.0});
+  }
   outgoing_.publish();
   core_.copy_out(window, staged);
   outgoing_.release();
@@ -189,8 +197,11 @@ void VectorSide::softmax(const Step& step, int64_t turn, const Global& scores,
   const Statistics& before = history_[(turn + FlashPlan::kLag - 1) % FlashPlan::kLag];
   const double factor = plan_.prescaled ? 1 : scoring_.scale;
   for_each_chunk(step, step.keys, [&](int64_t first, int64_t rows) {
-    const Box box{{first_row_ + first, 0}, {rows, step.keys}};
-    const int64_t row = step.job.starts[0] + box.starts[0];
+    const int64_t row = step.job.starts[0] + first_row_ + first;
+    // Keys that lie past the band for all these rows cost nothing but shares of 0.
+    const int64_t seen = scoring_.band.range(row - step.first_key, rows, step.keys).second;
+    const Box box{{first_row_ + first, 0},
+                  {rows, std::min(round_up(std::max<int64_t>(seen, 1), 16), step.keys)}};
     const Tile tile = fetch(scores.window(box));
     if (scoring_.softcap > 0) {
       cap(tile);
@@ -200,16 +211,18 @@ void VectorSide::softmax(const Step& step, int64_t turn, const Global& scores,
     if (plan_.masked) apply_mask(tile, step.head->mask.window({{row, step.first_key}, box.shape}));
     hide_outside_band(tile, row, step.first_key);
 
-    // The shift starts finite, so that a row which has seen no key yet has shares of 0, not NaN.
     const Tile shift = rows_of_tile(now.shift, first, rows);
     fold(Op::kMax, shift, tile);
     core_.vector(Op::kMul, shift, {shift, -factor});
-    core_.vector(
-        Op::kMin, shift,
-        {shift, step.is_first ? npu::Operand(FLT_MAX) : rows_of_tile(before.shift, first, rows)});
+    if (!step.is_first) {
+      core_.vector(Op::kMin, shift, {shift, rows_of_tile(before.shift, first, rows)});
+    } else if (plan_.masked || !sees_any(step, row) || !sees_any(step, row + rows - 1)) {
+      // A finite shift gives a row that has seen no key yet shares of 0, and not NaN.
+      core_.vector(Op::kMin, shift, {shift, FLT_MAX});
+    }
     combine(Op::kAdd, tile, shift, factor);
     core_.vector(Op::kExp, tile, {tile});
-    store(shares.window(box), tile);
+    store(shares.window({box.starts, {rows, step.keys}}), tile);
     fold(Op::kAdd, rows_of_tile(now.sum, first, rows), tile);
     incoming_.release();
   });

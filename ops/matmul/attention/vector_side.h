@@ -35,6 +35,7 @@ class VectorSide {
   };
 
   int64_t rows_of(const Step& step) const;
+  bool sees_any(const Step& step, int64_t row) const;
   // Calls visit(first row, rows) for as many of this core's rows at a time as fit.
   template <class Visitor>
   void for_each_chunk(const Step& step, int64_t width, Visitor visit) const;
@@ -43,6 +44,7 @@ class VectorSide {
   void for_each_strip(const npu::Tile& tile, Visitor visit) const;
 
   npu::Tile fetch(const npu::Global& window);
+  // A window that is wider than the tile is filled up with zeros.
   void store(const npu::Global& window, const npu::Tile& tile);
   void fold(npu::Op op, const npu::Tile& column, const npu::Tile& tile);
   // tile = tile * factor + column, or with kMul, tile * column.
