@@ -126,14 +126,14 @@ void TallySink::judge_suspects(const Expected& block, std::span<const double> va
     Alternative best{.value = values[i], .slack = block.slack.empty() ? 0 : block.slack[i]};
     Fit fit = fit_of(limit_, got, best);
     if (fit == Fit::kWrong) {
-      // Alternatives lie around the reference's value, and must move with it to a golden's. A
-      // flushed one is the result for other inputs, and stays.
+      // Alternatives lie around the reference's value, and must move with it to a golden's,
+      // unless the two differ only by the rounding of a double.
       const double own = block.values[i];
-      const bool agrees = values[i] == own || (std::isnan(values[i]) && std::isnan(own));
+      const bool agrees = values[i] == own || std::abs(values[i] - own) < 0x1p-48 * std::abs(own) ||
+                          (std::isnan(values[i]) && std::isnan(own));
       for (Alternative other : second_look(block.second_look, i, got)) {
         const bool widens = other.value == own && other.kind == Alternative::Kind::kValid;
-        if (!agrees && other.kind != Alternative::Kind::kFlushed)
-          other.value = std::isfinite(own) ? values[i] + (other.value - own) : values[i];
+        if (!agrees) other.value = std::isfinite(own) ? values[i] + (other.value - own) : values[i];
 
         fit = fit_of(limit_, got, other);
         if (fit != Fit::kWrong || (widens && other.slack > best.slack)) best = other;

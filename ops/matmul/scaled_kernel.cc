@@ -82,9 +82,9 @@ class Epilogue {
 
   Value start(Lanes& lanes, const Box& box) const {
     const Global& bias = launch_.inputs[kBias];
-    if (!bias.present()) return constant(lanes, 0, DType::kFloat32, box.shape[0], box.shape[1]);
-    return broadcast(lanes.load(sliced(bias, 0, box.starts[1], box.shape[1])), box.shape[0],
-                     box.shape[1]);
+    const Value zeros = constant(lanes, 0, DType::kFloat32, box.shape[0], box.shape[1]);
+    return bias.present() ? zeros + lanes.load(sliced(bias, 0, box.starts[1], box.shape[1]))
+                          : zeros;
   }
 
   void add(Value& sum, const Global& products, const Box& box, int64_t k) const {

@@ -111,6 +111,30 @@ TEST(Pypto, MapsEachTablesColumns) {
             "gather/float32,int32/4,9/axis=0/row");
   EXPECT_EQ(name("Uniform", ",key,counter_0,counter_1,rounds", "[1],fp32,,[9],fp16,5,6,7,10"),
             "uniform/float16/9/counter=6,7/key=5/row");
+  EXPECT_EQ(name("Abs", ",tile_shape", R"([99999],fp32,,[99999],fp32,[99999])"),
+            "abs/float32/99999/tile=99999/row");
+  EXPECT_EQ(name("RemainderRS", ",scalar", R"([4],int32,"[1, 9]",[4],int32,7)"),
+            "remainder/int32/scalar,4/values(7),uniform(1,9)/row");
+  EXPECT_EQ(name("Cmps", ",scalar,compare_op,mode", R"([4],fp32,,[4],bool,2,ge,bool)"),
+            "ge/float32/4,scalar/usual,values(2)/row");
+  EXPECT_EQ(name("ArgMin", ",dims,keepDim", R"([4],fp32,,[1],int32,[0],True)"),
+            "argmin/float32/4/axis=0/index_dtype=int32/keepdims=true/row");
+  EXPECT_EQ(name("TopK", ",dims,count,islargest",
+                 R"([9],fp32,,"[2], [2]","[fp32,int32]",[0],[2],[false])"),
+            "topk/float32/9/axis=0/k=2/largest=false/row");
+  EXPECT_EQ(name("Where", ",flag,y_scalar", R"("[4], [4], [4]","bool, fp32, fp32",,[4],fp32,1,3)"),
+            "where/bool,float32,float32/4,4,scalar/usual,usual,values(3)/row");
+  EXPECT_EQ(name("Pad", ",pad_value_type", R"([4],fp32,,[6],fp32,min)"),
+            "pad/float32/4/after=2/before=0/value=-inf/row");
+  EXPECT_EQ(name("PReLU", "", R"("[2, 3, 4], [3]",fp32,,"[2, 3, 4]",fp32)"),
+            "prelu/float32/2x3x4,3x1/row");
+  EXPECT_EQ(
+      name("IndexAdd_", ",axis,alpha", R"("[4], [2], [2]","fp32, fp32, int32",,[4],fp32,0,2)"),
+      "index_add/float32,int32,float32/4,2,2/alpha=2/axis=0/row");
+  EXPECT_EQ(name("Quantize", ",axis", R"("[2, 8], [2]",fp32,"[0, 1], [4, 4]","[2, 8]",int8,-1)"),
+            "quantize/float32/2x8,2x1/axis=-1/block_size=8/to=int8/uniform(0,1),values(0.25)/row");
+  EXPECT_EQ(name("QuantMX", ",mode", R"([64],fp16,,"[64], [1, 2]","[fp8e4m3,fp8e8m0]",ROUND_UP)"),
+            "mx_quantize/float16/64/scale_rounding=up/to=float8_e4m3fn/normal(0,1)/row");
 }
 
 TEST(Pypto, SkipsRowsThatAreNotOursWithTheReason) {
@@ -125,11 +149,12 @@ TEST(Pypto, SkipsRowsThatAreNotOursWithTheReason) {
                        "0 / 0 has no result"));
   EXPECT_TRUE(
       mentions(skipped("Pow", "", R"("[4], [4]","fp16, fp32",,[4],fp32)"), "data of one type"));
-  EXPECT_TRUE(mentions(skipped("Abs", "", "[4],fp8e4m3,,[4],fp8e4m3"), "fp8e4m3 is not supported"));
+  EXPECT_TRUE(mentions(skipped("Abs", "", "[4],fp6e3m2,,[4],fp6e3m2"), "fp6e3m2 is not supported"));
   EXPECT_TRUE(
       mentions(skipped("Abs", "", R"([4],fp16,"[0, 3.40E+38]",[4],fp16)"), "does not fit float16"));
   EXPECT_TRUE(
-      mentions(skipped("Abs", ",tile_shape", "[99999],fp32,,[99999],fp32,[99999]"), "bytes of UB"));
+      mentions(skipped("Compare", ",compare_op,mode", R"("[8], [8]",fp32,,[1],uint8,lt,bit)"),
+               "packed into bits"));
   EXPECT_TRUE(
       mentions(skipped("Abs", ",enable", "[4],fp32,,[4],fp32,FALSE"), "switches this row off"));
   EXPECT_TRUE(mentions(skipped("Uniform", ",rounds", "[1],fp32,,[9],fp32,7"), "10 rounds"));
