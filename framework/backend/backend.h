@@ -29,6 +29,7 @@ struct Request {
   // The outputs after the first, absent or not. Each is poisoned, but for a written argument, which
   // is that input of `call` itself; the same goes for the first.
   std::vector<Tensor> more_outputs;
+  bool cold_caches = false;  // for a stopwatch: clear the caches before each call
 
   const Tensor& output_at(size_t index) const {
     return index == 0 ? output : more_outputs.at(index - 1);
@@ -65,8 +66,16 @@ struct KernelRun {
   std::string error_type;               // of what it raised, such as NameError, if that is known
   std::optional<size_t> faulty_output;  // that `message` is about, if it is about one
   std::vector<size_t> omitted_outputs;  // optional ones that the kernel does not give
+  std::vector<std::string> notes;       // what a reader of the result should know
 };
 using Outcome = KernelRun;  // its first released name
+
+// Where kernels run. Whatever is not known is empty.
+struct DeviceFacts {
+  std::string name;
+  std::vector<std::string> libraries;  // each with its version
+  std::vector<std::string> settings;   // that trade precision for speed, as NAME=VALUE
+};
 
 // A kernel crashed, hung or raised an error while it was being timed.
 class TimingFailure : public std::runtime_error {
@@ -84,6 +93,8 @@ class Stopwatch {
   virtual bool has_device_clock() const = 0;
   // Whether the kernel runs on this machine's processor.
   virtual bool runs_on_host() const = 0;
+  // Whether the caches are cleared before each call.
+  virtual bool has_cold_caches() const { return false; }
   // The seconds of each call, which start out on that core. Throws TimingFailure.
   virtual std::vector<double> burst(int calls, int core) = 0;
 };
@@ -120,6 +131,8 @@ class Backend {
   virtual bool is_reentrant() const { return false; }
   // The file that holds the kernels, if there is one.
   virtual std::string kernel_file() const { return ""; }
+  // As of the last call, since a kernel may load a library or change a setting.
+  virtual DeviceFacts device_facts() const { return {}; }
   virtual bool can_be_timed() const { return false; }
   // Only for a backend that can be timed. Throws TimingFailure.
   virtual std::unique_ptr<Stopwatch> stopwatch(const Request& /*request*/) { return nullptr; }

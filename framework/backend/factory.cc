@@ -59,7 +59,8 @@ std::unique_ptr<Backend> make_backend(const std::string& spec, const BackendOpti
                                            argument);
   }
   const Json greeting = {{"library", std::filesystem::absolute(argument).string()},
-                         {"device", options.device.value_or(0)}};
+                         {"device", options.device.value_or(-1)},
+                         {"local_rank", options.local_rank.value_or(-1)}};
   return std::make_unique<WorkerBackend>(
       spec,
       std::make_unique<Session>(std::vector{plugin_worker()}, greeting, options.timeout_seconds),

@@ -17,6 +17,8 @@ struct BackendOptions {
   bool tracing = false;
   std::string device_name;                 // such as "cuda", for a `kernel:` backend
   std::shared_ptr<const PythonHost> host;  // Internal: that such a backend's workers come from
+  // Without `device`, it picks one: its remainder by the number of devices that there are.
+  std::optional<int> local_rank;
 };
 
 // From the text of --backend, such as "npu:950". Throws Error if it can't be started.

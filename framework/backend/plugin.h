@@ -15,7 +15,7 @@
 extern "C" {
 #endif
 
-#define OPTEST_PLUGIN_VERSION 2
+#define OPTEST_PLUGIN_VERSION 3
 
 /* What `run` returns. */
 #define OPTEST_OK 0
@@ -67,6 +67,13 @@ typedef struct OptestOutput {
   int32_t writes;
 } OptestOutput;
 
+/* A block of host memory that holds a tensor or the workspace, with the guards around it and the
+ * gaps of its strides. Since version 3. */
+typedef struct OptestStorage {
+  void* data;
+  size_t bytes;
+} OptestStorage;
+
 /* Tensors are in host memory. `data` is the first element, `byte_offset` is 0, and `strides` are
  * always given, in elements; they may be zero or negative. */
 typedef struct OptestCall {
@@ -77,7 +84,7 @@ typedef struct OptestCall {
   int32_t attribute_count;
   const OptestAttribute* const* attributes; /* all of them, defaults included */
   const OptestTiling* tiling;
-  int32_t device;  /* from --device */
+  int32_t device;  /* from --device or --shard auto, or else 0 */
   void* workspace; /* poisoned and guarded */
   size_t workspace_bytes;
 
@@ -88,12 +95,35 @@ typedef struct OptestCall {
   /* Since version 2: every output, in the operator's order. `output` is the first one's tensor. */
   int32_t output_count;
   const OptestOutput* const* outputs;
+
+  /* Since version 3: each storage once, though tensors may share one. mirror.h copies them to a
+   * device. The workspace's is not there yet while `workspace_bytes` is being asked. */
+  int32_t storage_count;
+  const OptestStorage* storages;
+  /* Set by --cold-caches. A plugin that has a timer should then clear its device's caches before
+   * it starts that, and say so in `cleared_caches`. */
+  int32_t wants_cold_caches;
+  int32_t cleared_caches;
 } OptestCall;
+
+/* For the report. Each text starts out empty, and may stay so. Since version 3. */
+typedef struct OptestDevice {
+  char name[256];      /* the gate does not compare times from devices with different names */
+  char libraries[256]; /* with their versions, separated by semicolons */
+  char settings[256];  /* that trade precision for speed, as NAME=VALUE; likewise */
+} OptestDevice;
 
 typedef struct OptestPlugin {
   uint32_t version; /* OPTEST_PLUGIN_VERSION */
   int (*run)(OptestCall* call);
   size_t (*workspace_bytes)(const OptestCall* call); /* may be NULL */
+
+  /* Since version 3. Each may be NULL. */
+  int32_t (*device_count)(void); /* lets --shard auto share the devices out */
+  void (*describe_device)(int32_t device, OptestDevice* description);
+  /* Asked whenever `run` has not returned OPTEST_OK. NULL if the device still works, and otherwise
+   * why not: the case then counts as a crash, and the next gets a new process. */
+  const char* (*device_fault)(int32_t device);
 } OptestPlugin;
 
 extern __attribute__((visibility("default"))) const OptestPlugin optest_plugin;

@@ -48,6 +48,7 @@ std::unique_ptr<Session> start_python(const std::string& task, const std::string
   const Json greeting = {{"task", task},
                          {"argument", argument},
                          {"device", options.device.value_or(-1)},
+                         {"local_rank", options.local_rank.value_or(-1)},
                          {"sources", python_sources()}};
   try {
     return std::make_unique<Session>(std::vector<std::string>{interpreter, "-X", "utf8", "-u", "-c",

@@ -89,6 +89,7 @@ std::unique_ptr<Session> PythonHost::start_worker(const char* task,
                          {"workloads", or_null(problem_.workloads)},
                          {"backward", problem_.backward},
                          {"device", options_.device.value_or(-1)},
+                         {"local_rank", options_.local_rank.value_or(-1)},
                          {"device_name", options_.device_name}};
   // --timeout is for the kernel. The reference's calls are bounded by their budget of work.
   const double timeout = kernel.empty()

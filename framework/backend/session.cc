@@ -145,6 +145,7 @@ WorkerReply Session::exchange(const std::string& line, double timeout_seconds) {
   const Worker::Reply reply = worker_->exchange(line, timeout_seconds);
   if (std::optional<WorkerReply> answer = parse_reply(reply.line.value_or(""))) {
     answer->printed = reply.printed;
+    if (answer->body.contains("device")) device_ = answer->body["device"];
     if (answer->says("restart")) abandon_worker();
     return std::move(*answer);
   }

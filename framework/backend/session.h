@@ -21,14 +21,16 @@
 // `query` has no places, and asks only whether such a call is offered.
 //
 // A call with `keep` is about to be timed. Each message with `again` then repeats it that many
-// times, starting out on `core`, and the reply lists the seconds of each in `times`.
+// times, starting out on `core`, and the reply lists the seconds of each in `times`. With
+// `cold_caches` beside `keep`, the reply says the same if it will clear them before each call.
 //
 // A reply has a `status` and may have a `message`. The status is "ok", "unsupported", "raised" (the
 // kernel reported an error), "stray" (it wrote outside its workspace), "failed" (it broke another
-// rule), or "invalid" (the fault is the user's). `output` is the index of the output that a
-// failure is about, and `omitted` lists optional ones that the kernel does not give. A reply with
-// `restart`, which is never "ok", asks for a new worker for the next call. An "invalid" one with
-// `misfit` says that the kernel's parameters don't fit the operator.
+// rule), "crashed" (it left its device unusable), or "invalid" (the fault is the user's). Any reply
+// may describe the `device`, by its `name`, `libraries` and `settings`. `output` is the index of
+// the output that a failure is about, and `omitted` lists optional ones that the kernel does not
+// give. A reply with `restart`, which is never "ok", asks for a new worker for the next call. An
+// "invalid" one with `misfit` says that the kernel's parameters don't fit the operator.
 
 namespace optest {
 
@@ -55,6 +57,8 @@ class Session {
   Session(std::vector<std::string> command, const Json& greeting, double timeout_seconds);
 
   const Json& welcome() const { return welcome_; }
+  // The latest description that a worker gave, which may be any JSON.
+  const Json& device() const { return device_; }
 
   SharedTensors& tensors() { return tensors_; }
 
@@ -86,6 +90,7 @@ class Session {
   SharedTensors tensors_;
   std::unique_ptr<Worker> worker_;
   Json welcome_;
+  Json device_;
 };
 
 // The parts of a call that need no data: `op`, `attributes`, and the tensors without their places.

@@ -40,6 +40,15 @@ void read_notes(const WorkerReply& reply, std::vector<std::string>& notes) {
   }
 }
 
+std::vector<std::string> texts_at(const Json& object, const char* key) {
+  std::vector<std::string> texts;
+  if (!object.contains(key)) return texts;
+  for (const Json& entry : object[key]) {
+    if (entry.is_string()) texts.push_back(entry);
+  }
+  return texts;
+}
+
 KernelRun::Status failure_named(const std::string& status) {
   using enum KernelRun::Status;
   if (status == "raised") return kRaised;
@@ -73,9 +82,11 @@ class WorkerStopwatch : public Stopwatch {
   WorkerStopwatch(Session& session, const Request& request) : session_(session) {
     Json message = describe_request(session, request);
     message["keep"] = true;
+    message["cold_caches"] = request.cold_caches;
     const WorkerReply reply = ask(std::move(message));
     device_clock_ = reply.says("device_clock");
     on_host_ = !device_clock_ && !reply.says("off_host");
+    cold_caches_ = reply.says("cold_caches");
   }
   WorkerStopwatch(const WorkerStopwatch&) = delete;
   WorkerStopwatch& operator=(const WorkerStopwatch&) = delete;
@@ -83,6 +94,7 @@ class WorkerStopwatch : public Stopwatch {
 
   bool has_device_clock() const override { return device_clock_; }
   bool runs_on_host() const override { return on_host_; }
+  bool has_cold_caches() const override { return cold_caches_; }
 
   std::vector<double> burst(int calls, int core) override {
     session_.hold(false);
@@ -107,6 +119,7 @@ class WorkerStopwatch : public Stopwatch {
   Session& session_;
   bool device_clock_ = false;
   bool on_host_ = true;
+  bool cold_caches_ = false;
 };
 
 }  // namespace
@@ -124,9 +137,28 @@ std::vector<std::string> WorkerBackend::doubts() const {
   return near_misses(session_->welcome().value("functions", Json::object()));
 }
 
+DeviceFacts WorkerBackend::device_facts() const {
+  const Json& device = session_->device();
+  const std::vector<std::string> names = texts_at(device, "name");
+  return {names.empty() ? "" : names.front(), texts_at(device, "libraries"),
+          texts_at(device, "settings")};
+}
+
+// Where the device itself is under test, a result from the CPU says nothing, and is skipped.
+WorkerReply WorkerBackend::ask_to_run(const Request& request) {
+  const std::string& op = request.call.signature.op->name;
+  if (fallbacks_.needs_new_worker(op)) restart();
+  WorkerReply reply = session_->ask(describe_request(*session_, request));
+  fallbacks_.read(op, reply.printed);
+  const std::optional<std::string> fallback = fallbacks_.remark_on(op);
+  const bool ended_well = reply.status == "ok" || reply.status == "raised";
+  if (fallback && ended_well && name_.starts_with("torch:")) throw Unsupported("{}", *fallback);
+  return reply;
+}
+
 KernelRun WorkerBackend::run(const Request& request) {
   const Call& call = request.call;
-  const WorkerReply reply = session_->ask(describe_request(*session_, request));
+  const WorkerReply reply = ask_to_run(request);
   if (reply.status == "unsupported") throw Unsupported("{}", reply.message);
   throw_if_invalid(reply, *call.signature.op);
 
@@ -134,6 +166,9 @@ KernelRun WorkerBackend::run(const Request& request) {
   outcome.wrote_output_itself = reply.says("wrote_output");
   read_output_indices(reply, call.signature, outcome);
   if (call.made) read_notes(reply, call.made->notes);
+  if (const auto remark = fallbacks_.remark_on(call.signature.op->name)) {
+    outcome.notes.push_back(*remark);
+  }
   if (reply.says("had_workspace")) outcome.checks.emplace_back("poisoned_workspace");
   if (reply.status != "ok") {
     outcome.status = failure_named(reply.status);

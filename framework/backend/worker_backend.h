@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "optest/backend/backend.h"
+#include "optest/backend/cpu_fallbacks.h"
 #include "optest/backend/session.h"
 
 namespace optest {
@@ -22,19 +23,26 @@ class WorkerBackend : public Backend {
            session_->welcome()["torch_tensors"] != true;
   }
   std::vector<std::string> doubts() const override;
-  void restart() override { session_->stop(); }
+  void restart() override {
+    session_->stop();
+    fallbacks_.forget_worker();
+  }
   std::shared_ptr<Storage> allocate(int64_t bytes) override {
     return session_->tensors().allocate(bytes);
   }
   KernelRun run(const Request& request) override;
   std::string kernel_file() const override { return file_; }
+  DeviceFacts device_facts() const override;
   bool can_be_timed() const override { return true; }
   std::unique_ptr<Stopwatch> stopwatch(const Request& request) override;
 
  private:
+  WorkerReply ask_to_run(const Request& request);
+
   std::string name_;
   std::string file_;
   std::unique_ptr<Session> session_;
+  CpuFallbacks fallbacks_;
 };
 
 }  // namespace optest

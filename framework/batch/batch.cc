@@ -5,6 +5,7 @@
 #include "optest/batch/plan.h"
 #include "optest/io/overwrite.h"
 #include "optest/plots/error_plots.h"
+#include "optest/report/devices.h"
 
 namespace optest {
 namespace {
@@ -76,6 +77,7 @@ int run_batch(Batch batch) {
   run_suite({suite, backend, observed, batch.replay, console,
              batch.timing ? alone : CoreSharing::kSideBySide, journal.get(), batch.skip_rule},
             report);
+  record_device(backend.device_facts(), *report.mutable_run());
   if (batch.conclude) batch.conclude(suite, backend, batch.options, report, console);
   if (batch.conclude && batch.timing && path) {
     console.print(

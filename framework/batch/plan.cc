@@ -8,6 +8,7 @@
 #include "optest/base/quoting.h"
 #include "optest/base/text.h"
 #include "optest/report/comparable.h"
+#include "optest/report/devices.h"
 #include "optest/report/journal.h"
 #include "optest/report/record.h"
 #include "optest/report/report_file.h"
@@ -71,6 +72,7 @@ pb::Report plan_report(const Suite& suite, const Backend& backend, const RunOpti
   for (const std::string& error : suite.errors) report.add_errors(printable(error));
   pb::Run& run = *report.mutable_run();
   record_run(backend.name(), options.contract, options.seed, run);
+  record_device(backend.device_facts(), run);
   if (const npu::Chip* chip = backend.modelled_chip()) run.set_chip_digest(digest_of(*chip));
   if (options.method && options.method != Method::kDynamic) {
     run.set_thresholds(std::string(kMethodNames[*options.method]));
@@ -121,6 +123,9 @@ std::string resume_from(const Path& path, const Suite& suite, pb::Report& report
   if (why.empty() && shard_text(was) != shard_text(run)) {
     why = fmt::format("one is {} and the other {}", shard_text(was), shard_text(run));
   }
+  if (why.empty() && was.backend() != run.backend()) {
+    why = fmt::format("the backend is {} in one and {} in the other", was.backend(), run.backend());
+  }
   // Its results may be out of date in ways that no digest shows, such as an imported module.
   if (why.empty() && earlier.complete()) {
     return fmt::format("the run of {} had finished, so every case runs again", path.string());
@@ -128,6 +133,10 @@ std::string resume_from(const Path& path, const Suite& suite, pb::Report& report
   if (why.empty() && was.plan().worker_settings() != run.plan().worker_settings()) {
     why = fmt::format("one has `{}` and the other `{}`", was.plan().worker_settings(),
                       run.plan().worker_settings());
+  }
+  if (why.empty() && are_unlike(was.device(), run.device())) {
+    why =
+        fmt::format("one ran on {} and the other on {}", was.device().name(), run.device().name());
   }
   if (!why.empty()) {
     throw Error("--resume: {} is from another run than this: {}; without --resume it is replaced",

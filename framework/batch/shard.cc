@@ -36,6 +36,12 @@ class Launcher {
     return pair("SLURM_PROCID", "SLURM_NTASKS");
   }
 
+  std::optional<int64_t> local_rank() const {
+    if (auto rank = number("OMPI_COMM_WORLD_LOCAL_RANK")) return rank;
+    if (auto rank = number("MPI_LOCALRANKID")) return rank;
+    return number("SLURM_LOCALID");
+  }
+
   // Among the jobs of a Slurm array.
   std::optional<ShardPlace> array_job() const {
     const std::optional<int64_t> id = number("SLURM_ARRAY_TASK_ID");
@@ -96,6 +102,13 @@ ShardPlace place_from_launcher(const Environment& environment) {
   const ShardPlace inner = task.value_or(ShardPlace{});
   return checked_place(int64_t{outer.index} * inner.count + inner.index,
                        int64_t{outer.count} * inner.count, "the launcher");
+}
+
+std::optional<int> local_rank_from_launcher(const Environment& environment) {
+  const std::optional<int64_t> rank = Launcher(environment).local_rank();
+  if (!rank) return std::nullopt;
+  if (*rank >= kMaxShards) throw Error("the launcher's local rank {} is out of range", *rank);
+  return static_cast<int>(*rank);
 }
 
 int64_t estimated_cost(const Case& test, int64_t max_elements) {

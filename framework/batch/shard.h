@@ -27,6 +27,9 @@ using Environment = std::function<std::optional<std::string>(const char* name)>;
 // The place that Slurm or an MPI launcher gave this process. Throws Error if neither did.
 ShardPlace place_from_launcher(const Environment& environment);
 
+// This process's place among the launcher's tasks on this machine, if it was given one.
+std::optional<int> local_rank_from_launcher(const Environment& environment);
+
 // What running a case takes, in the bytes that could be moved meanwhile. It depends on the case
 // alone, and so is the same on every machine.
 int64_t estimated_cost(const Case& test, int64_t max_elements);

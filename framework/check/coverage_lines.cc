@@ -190,4 +190,15 @@ std::vector<std::string> skip_lines(const pb::Report& report) {
   return lines;
 }
 
+std::vector<std::string> note_lines(const pb::Report& report) {
+  Reasons notes;
+  for (const pb::CaseResult& result : report.cases()) {
+    for (const std::string& note : result.notes()) notes.add(note, result.op(), 1);
+  }
+  std::vector<std::string> lines;
+  notes.print("NOTE", false, lines);
+  std::ranges::transform(lines, lines.begin(), printable);
+  return lines;
+}
+
 }  // namespace optest

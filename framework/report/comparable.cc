@@ -4,6 +4,8 @@
 
 #include <initializer_list>
 
+#include "optest/report/devices.h"
+
 namespace optest {
 namespace {
 
@@ -57,10 +59,12 @@ std::string why_not_one_run(const pb::Run& a, const pb::Run& b) {
   };
   return first_difference({
       {"version", a.version(), b.version()},
-      {"backend", a.backend(), b.backend()},
-      {"--against backend", a.against(), b.against()},
+      {"backend", without_device_indices(a.backend()), without_device_indices(b.backend())},
+      {"--against backend", without_device_indices(a.against()),
+       without_device_indices(b.against())},
       {"selection", cases(a.plan()), cases(b.plan())},
-      {"rest of the flags", a.plan().settings(), b.plan().settings()},
+      {"rest of the flags", without_device_indices(a.plan().settings()),
+       without_device_indices(b.plan().settings())},
   });
 }
 

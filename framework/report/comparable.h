@@ -12,7 +12,8 @@ namespace optest {
 // Whether their results may be compared: the same data, rules and chip.
 std::string why_not_comparable(const pb::Run& a, const pb::Run& b);
 
-// Whether they are parts of one run: the same backend, cases and flags too.
+// Whether they are parts of one run: the same backend, cases and flags too. They may have run on
+// different devices of one kind.
 std::string why_not_one_run(const pb::Run& a, const pb::Run& b);
 
 }  // namespace optest

@@ -8,6 +8,7 @@
 
 #include "optest/base/error.h"
 #include "optest/report/comparable.h"
+#include "optest/report/devices.h"
 #include "optest/report/report_file.h"
 
 namespace optest {
@@ -70,6 +71,9 @@ pb::Run whole_run(const std::vector<ShardReport>& shards) {
     whole.set_wall_seconds(std::max(whole.wall_seconds(), run.wall_seconds()));
     whole.set_fail_on(std::min(whole.fail_on(), run.fail_on()));
     if (!whole.has_peaks() && run.has_peaks()) *whole.mutable_peaks() = run.peaks();
+    if (run.backend() != whole.backend()) whole.set_backend(without_device_indices(run.backend()));
+    if (run.against() != whole.against()) whole.set_against(without_device_indices(run.against()));
+    if (run.has_device()) merge_device(run.device(), *whole.mutable_device());
     processors.insert(run.machine().processor());
   }
   whole.mutable_machine()->set_processor(fmt::format("{}", fmt::join(processors, "; ")));

@@ -37,8 +37,9 @@ std::string accuracy_and_remarks(const pb::Accuracy& accuracy, std::string_view 
 std::string timing_text(const pb::CaseResult& result) {
   const pb::Timing& timing = result.timing();
   std::string text =
-      fmt::format("{} measured{}, spread {:.0f}%, {}", seconds_text(timing.median_seconds()),
-                  timing.clock() == "device" ? " on the device" : "", 100 * timing.spread(),
+      fmt::format("{} measured{}{}, spread {:.0f}%, {}", seconds_text(timing.median_seconds()),
+                  timing.clock() == "device" ? " on the device" : "",
+                  timing.cold_caches() ? " with cold caches" : "", 100 * timing.spread(),
                   rate_text(timing.bytes_per_second(), "B/s"));
   if (timing.operations_per_second() > 0) {
     text += ", " + rate_text(timing.operations_per_second(), "op/s");

@@ -172,6 +172,7 @@ class LegalRun {
       options_.trace->add(test_.name, *outcome.modelled);
     }
     if (call_.made) result_.notes = call_.made->notes;
+    result_.notes.insert(result_.notes.end(), outcome.notes.begin(), outcome.notes.end());
     result_.checks = outcome.checks;
     if (!outcome.wrote_output_itself) return;
     if (!test_.input_under(0) || call_.signature.output_count() > 1) {

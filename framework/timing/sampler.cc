@@ -89,6 +89,7 @@ class Sampler {
       summarise_samples(timing);
       timing.set_calls_per_sample(calls_);
       timing.set_clock(stopwatch.has_device_clock() ? "device" : "host");
+      timing.set_cold_caches(stopwatch.has_cold_caches());
       timing.set_settled(settled);
       timing.set_processes(timing.processes() + 1);
       if (!stopwatch.has_device_clock()) {

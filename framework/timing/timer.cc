@@ -56,6 +56,9 @@ void Timer::observe(const JudgedCall& judged, pb::CaseResult& result) {
   time(judged, against, result);
   if (against != nullptr) confirm(judged, *against, result);
   if (result.status() != pb::PASSED) return;
+  if (options_.cold_caches && !result.timing().cold_caches()) {
+    result.add_notes("timed with warm caches: the plugin has its own timer, and left them alone");
+  }
 
   // A kernel that keeps state may be right at first, and fast and wrong from then on.
   if (const auto failure = failed_rerun(judged, *judged.backend)) {
@@ -95,7 +98,8 @@ void Timer::time(const JudgedCall& judged, Backend* against, pb::CaseResult& res
   // A fresh one, since in place the judged run has overwritten its input.
   StagedCall staged(judged.test, judged.call, *judged.backend, StagedCall::Output::kAsTheCaseSays,
                     kPoisons[0]);
-  const Request& request = staged.request();
+  Request& request = staged.request();
+  request.cold_caches = options_.cold_caches;
   // Our own threads would spin for a while yet, on the cores that the kernel needs.
   omp_pause_resource_all(omp_pause_soft);
   size_t in_hand = 0;

@@ -15,6 +15,7 @@ struct TimerOptions {
   // Where one is not given, it is measured for a kernel that runs on the host.
   std::optional<double> peak_bytes_per_second;
   std::optional<double> peak_operations_per_second;
+  bool cold_caches = false;
 };
 
 // Times each case that has passed, and fails one whose kernel goes wrong meanwhile.

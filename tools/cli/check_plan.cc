@@ -28,8 +28,8 @@ void print_coverage(const CheckFlags& flags, const CheckConclusion& conclusion,
     for (const std::string& line : pass_lines(report)) console.print(line);
   }
   for (const std::string& line : skip_lines(report)) console.print(line);
-  if (!conclusion.remarks) return;
-  for (const std::string& line : conclusion.remarks(report)) console.print(line);
+  const auto remarks = conclusion.remarks ? conclusion.remarks(report) : note_lines(report);
+  for (const std::string& line : remarks) console.print(line);
 }
 
 void write_draft(const Path& file, const CheckFlags& flags, const FinishedCheck& run,

@@ -88,6 +88,7 @@ void add_perf_flags(CLI::App& app, PerfFlags& flags) {
       ->type_name("FILE");
   app.add_option("--perf-seconds", flags.seconds, "The cap on timing one case (default 1)")
       ->check(positive());
+  app.add_flag("--cold-caches", flags.cold_caches, "Clear the caches before each timed call");
   app.add_option("--peak-gbps", flags.peak_gbps, "The device's memory bandwidth, in GB/s")
       ->check(positive());
   app.add_option("--peak-gflops", flags.peak_gflops, "The device's peak, in 10^9 operations/s")

@@ -45,6 +45,7 @@ struct PerfFlags {
   std::optional<double> seconds;
   std::optional<double> peak_gbps;
   std::optional<double> peak_gflops;
+  bool cold_caches = false;
 };
 
 struct RunFlags {

@@ -9,12 +9,13 @@
 namespace optest::cli {
 namespace {
 
+std::optional<std::string> variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? std::optional<std::string>(value) : std::nullopt;
+}
+
 std::optional<ShardPlace> shard_of(const RunFlags& flags) {
   if (!flags.shard) return std::nullopt;
-  const auto variable = [](const char* name) -> std::optional<std::string> {
-    const char* value = std::getenv(name);
-    return value != nullptr ? std::optional<std::string>(value) : std::nullopt;
-  };
   try {
     return flags.shard == "auto" ? place_from_launcher(variable) : ShardPlace::parse(*flags.shard);
   } catch (const Error& error) {
@@ -53,10 +54,11 @@ void require_clock(const char* flag, const Backend& backend) {
 
 // Whether there is time to measure. The model's cycles are in every report already.
 bool wants_timer(const PerfFlags& flags, const Backend& backend) {
-  const bool tuned = flags.seconds || flags.peak_gbps || flags.peak_gflops;
+  const bool tuned = flags.seconds || flags.peak_gbps || flags.peak_gflops || flags.cold_caches;
   if (flags.limits && !flags.against) throw Error("--limits serves --against, and `gate`");
   if (!flags.enabled && !flags.against) {
-    if (tuned) throw Error("--perf-seconds, --peak-gbps and --peak-gflops serve --perf");
+    if (tuned)
+      throw Error("--perf-seconds, --cold-caches, --peak-gbps and --peak-gflops serve --perf");
     return false;
   }
   if (backend.modelled_chip() != nullptr && !flags.against) {
@@ -68,7 +70,7 @@ bool wants_timer(const PerfFlags& flags, const Backend& backend) {
 }
 
 TimerOptions timer_options(const PerfFlags& flags, Backend* against, const GateLimits& limits) {
-  TimerOptions options{.against = against, .limits = limits};
+  TimerOptions options{.against = against, .limits = limits, .cold_caches = flags.cold_caches};
   options.cap_seconds = flags.seconds.value_or(options.cap_seconds);
   if (flags.peak_gbps) options.peak_bytes_per_second = *flags.peak_gbps * 1e9;
   if (flags.peak_gflops) options.peak_operations_per_second = *flags.peak_gflops * 1e9;
@@ -77,7 +79,7 @@ TimerOptions timer_options(const PerfFlags& flags, Backend* against, const GateL
 
 // The flags that bear on the times, which a resumed run must share.
 std::string timing_settings(const PerfFlags& flags) {
-  std::string settings = "--perf";
+  std::string settings = flags.cold_caches ? "--perf --cold-caches" : "--perf";
   if (flags.peak_gbps) settings += fmt::format(" --peak-gbps {}", *flags.peak_gbps);
   if (flags.peak_gflops) settings += fmt::format(" --peak-gflops {}", *flags.peak_gflops);
   return settings;
@@ -146,6 +148,7 @@ int execute(const RunFlags& given, const RunPlan& plan) {
       flags.list ? ReportTarget() : claim_report(flags.judging.report, shard);
   BackendOptions backend_options = prepare(flags.foreign);
   backend_options.tracing = flags.trace.has_value();
+  if (flags.shard == "auto") backend_options.local_rank = local_rank_from_launcher(variable);
   if (!flags.foreign.device_name.empty() && !flags.backend.starts_with("kernel:")) {
     throw Error("--device {} serves --kernel. A backend takes an index, or is named torch:{}",
                 flags.foreign.device_name, flags.foreign.device_name);

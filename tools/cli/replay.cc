@@ -38,6 +38,7 @@ std::string replay_flags(const RunFlags& flags) {
   text += replay_flags(flags.judging) + replay_flags(flags.foreign);
   if (flags.repeats) add_flag(text, "--repeats", std::to_string(*flags.repeats));
   if (flags.perf.enabled) text += " --perf";
+  if (flags.perf.cold_caches) text += " --cold-caches";
   add_flag(text, "--against", flags.perf.against);
   return text;
 }

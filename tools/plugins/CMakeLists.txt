@@ -28,7 +28,29 @@ if(OPENCL_LIBRARY AND OPENCL_HEADER)
   optest_embed(opencl ${CMAKE_CURRENT_SOURCE_DIR}/kernels.cl)
 endif()
 
+# nvcc is called directly, since CMake's CUDA language takes seconds to configure, and its commands
+# would mean nothing to clang-tidy. It may refuse the host's compiler, which must not stop the build.
+find_program(NVCC nvcc)
+if(NVCC AND OPTEST_TESTS AND NOT CMAKE_CROSSCOMPILING AND NOT DEFINED NVCC_ERROR)
+  execute_process(COMMAND ${NVCC} -x cu -E /dev/null RESULT_VARIABLE result OUTPUT_QUIET ERROR_QUIET)
+  set(NVCC_ERROR "${result}" CACHE INTERNAL "What nvcc returned for an empty file")
+endif()
+if(NVCC_ERROR STREQUAL 0)
+  set(library ${PROJECT_BINARY_DIR}/plugins/libcuda_example.so)
+  set(interface ${PROJECT_SOURCE_DIR}/framework/backend)
+  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/plugins)
+  add_custom_command(
+    OUTPUT ${library}
+    COMMAND ${NVCC} -std=c++17 -O2 -shared -Xcompiler=-fPIC,-idirafter,${DLPACK_INCLUDE_DIR}
+            -I ${PROJECT_BINARY_DIR}/include/optest_backend
+            ${CMAKE_CURRENT_SOURCE_DIR}/cuda.cu -o ${library}
+    DEPENDS cuda.cu support.h ${interface}/plugin.h ${interface}/mirror.h
+    VERBATIM)
+  add_custom_target(cuda_example ALL DEPENDS ${library})
+endif()
+
 if(OPTEST_TESTS)
+  optest_plugin(mirrored ${PROJECT_SOURCE_DIR}/tools/tests/data/mirrored_plugin.c)
   optest_plugin(faulty ${PROJECT_SOURCE_DIR}/tools/tests/data/faulty_plugin.c)
   optest_plugin(outputs ${PROJECT_SOURCE_DIR}/tools/tests/data/outputs_plugin.c)
   optest_plugin(narrow ${PROJECT_SOURCE_DIR}/tools/tests/data/narrow_plugin.c m)

@@ -1,9 +1,12 @@
 // Tiled float32 kernels. A work-group of 16 x 16, or of 256, takes one tile.
+// A buffer holds guards too, so each comes with the position of its tensor's first element.
 #define SIDE 16
 #define GROUP (SIDE * SIDE)
 
 // A tile is four strips of the group's width, so that neighbours read neighbouring elements.
-kernel void add(global float* y, global const float* a, global const float* b, long count) {
+kernel void add(global float* y, long y_at, global const float* a, long a_at,
+                global const float* b, long b_at, long count) {
+  y += y_at, a += a_at, b += b_at;
   for (int strip = 0; strip < 4; ++strip) {
     const long i = (get_group_id(0) * 4 + strip) * GROUP + get_local_id(0);
     if (i < count) y[i] = a[i] + b[i];
@@ -11,8 +14,9 @@ kernel void add(global float* y, global const float* a, global const float* b, l
 }
 
 // A group takes a row. Each item sums one lane of it, and a tree in local memory joins the lanes.
-kernel void sum(global float* y, global const float* x, long length) {
+kernel void sum(global float* y, long y_at, global const float* x, long x_at, long length) {
   local float partial[GROUP];
+  y += y_at, x += x_at;
   const int lane = get_local_id(0);
   float total = 0;
   for (long i = lane; i < length; i += GROUP) total += x[get_group_id(0) * length + i];
@@ -25,10 +29,11 @@ kernel void sum(global float* y, global const float* x, long length) {
 }
 
 // Tiles of both factors pass through local memory, padded with zeros at the edges.
-kernel void matmul(global float* y, global const float* a, global const float* b, long m, long k,
-                   long n) {
+kernel void matmul(global float* y, long y_at, global const float* a, long a_at,
+                   global const float* b, long b_at, long m, long k, long n) {
   local float a_tile[SIDE][SIDE];
   local float b_tile[SIDE][SIDE];
+  y += y_at, a += a_at, b += b_at;
   const int i = get_local_id(1), j = get_local_id(0);
   const long row = get_global_id(1), column = get_global_id(0);
   float total = 0;
@@ -41,3 +46,6 @@ kernel void matmul(global float* y, global const float* a, global const float* b
   }
   if (row < m && column < n) y[row * n + column] = total;
 }
+
+// Pushes everything else out of the caches.
+kernel void touch(global uint* filler) { ++filler[get_global_id(0)]; }

@@ -18,19 +18,30 @@ constexpr int64_t kSide = 16;
 constexpr int64_t kGroup = kSide * kSide;
 
 // --device counts through the devices of all platforms.
-cl::Device find_device(size_t number) {
+std::vector<cl::Device> all_devices() {
   std::vector<cl::Platform> platforms;
   cl_uint count = 0;
   if (clGetPlatformIDs(0, nullptr, &count) == CL_SUCCESS && count > 0) {
     cl::Platform::get(&platforms);
   }
+  std::vector<cl::Device> all;
   for (const cl::Platform& platform : platforms) {
     std::vector<cl::Device> devices;
     platform.getDevices(CL_DEVICE_TYPE_ALL, &devices);
-    if (number < devices.size()) return devices[number];
-    number -= devices.size();
+    all.insert(all.end(), devices.begin(), devices.end());
   }
-  throw NotSupported("there is no such OpenCL device");
+  return all;
+}
+
+int32_t device_count() { return static_cast<int32_t>(all_devices().size()); }
+
+void describe_device(int32_t number, OptestDevice* description) {
+  const cl::Device device = all_devices().at(number);
+  std::snprintf(description->name, sizeof description->name, "%s",
+                device.getInfo<CL_DEVICE_NAME>().c_str());
+  std::snprintf(description->libraries, sizeof description->libraries, "%s; driver %s",
+                device.getInfo<CL_DEVICE_VERSION>().c_str(),
+                device.getInfo<CL_DRIVER_VERSION>().c_str());
 }
 
 struct Runtime {
@@ -45,6 +56,36 @@ struct Runtime {
   cl::Program program;
   cl::Device device;
 };
+
+// A buffer is a cl_mem. These are called from C, and so use the interface that throws nothing.
+OptestDeviceMemory memory_of(Runtime& runtime) {
+  return {.context = &runtime,
+          .allocate = [](void* self, size_t bytes) -> void* {
+            return clCreateBuffer(static_cast<Runtime*>(self)->context(), CL_MEM_READ_WRITE, bytes,
+                                  nullptr, nullptr);
+          },
+          .release = [](void*, void* buffer) { clReleaseMemObject(static_cast<cl_mem>(buffer)); },
+          .upload =
+              [](void* self, void* buffer, const void* host, size_t bytes) {
+                return clEnqueueWriteBuffer(static_cast<Runtime*>(self)->queue(),
+                                            static_cast<cl_mem>(buffer), CL_TRUE, 0, bytes, host, 0,
+                                            nullptr, nullptr);
+              },
+          .download =
+              [](void* self, void* host, void* buffer, size_t bytes) {
+                return clEnqueueReadBuffer(static_cast<Runtime*>(self)->queue(),
+                                           static_cast<cl_mem>(buffer), CL_TRUE, 0, bytes, host, 0,
+                                           nullptr, nullptr);
+              }};
+}
+
+void clear_caches(const Runtime& runtime) {
+  static const cl::Buffer filler(runtime.context, CL_MEM_READ_WRITE, kCacheFillerBytes);
+  cl::Kernel kernel(runtime.program, "touch");
+  kernel.setArg(0, filler);
+  runtime.queue.enqueueNDRangeKernel(kernel, cl::NullRange,
+                                     cl::NDRange(kCacheFillerBytes / sizeof(cl_uint)));
+}
 
 struct Grid {
   cl::NDRange global;
@@ -82,32 +123,38 @@ Grid grid_for(const OptestCall& call) {
 
 void run(OptestCall& call) {
   const Grid grid = grid_for(call);
-  static const Runtime runtime(find_device(call.device));
-  // The output is uploaded too, so that what the kernel leaves unwritten still holds the poison.
-  std::vector<cl::Buffer> buffers;
-  for (int i = -1; i < call.input_count; ++i) {
-    const DLTensor& tensor = i < 0 ? call.output : call.inputs[i];
-    if (tensor.data == nullptr) continue;
-    const size_t bytes = optest_element_count(&tensor) * sizeof(float);
-    support_only(optest_is_dense(&tensor, kDLFloat, 32) != 0 && bytes > 0,
+  static Runtime runtime(all_devices().at(call.device));
+  std::vector<DLTensor> tensors = {call.output};
+  for (int i = 0; i < call.input_count; ++i) {
+    if (call.inputs[i].data != nullptr) tensors.push_back(call.inputs[i]);
+  }
+  for (const DLTensor& tensor : tensors) {
+    support_only(optest_is_dense(&tensor, kDLFloat, 32) != 0 && optest_element_count(&tensor) > 0,
                  "only dense float32, and not empty");
-    support_only(bytes <= runtime.device.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>(),
+  }
+  for (int i = 0; i < call.storage_count; ++i) {
+    support_only(call.storages[i].bytes <= runtime.device.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>(),
                  "a tensor is larger than the device's largest buffer");
-    buffers.emplace_back(runtime.context, CL_MEM_COPY_HOST_PTR, bytes, tensor.data);
   }
   cl::Kernel kernel(runtime.program, call.op);
   // OpenCL promises no more than one item in a group.
   support_only(kernel.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(runtime.device) >= kGroup,
                "the device can't run groups of 256");
+  Mirror mirror(call, memory_of(runtime));
   cl_uint argument = 0;
-  for (const cl::Buffer& buffer : buffers) kernel.setArg(argument++, buffer);
+  for (const DLTensor& tensor : tensors) {
+    const OptestDevicePlace place = mirror.place_of(tensor);
+    kernel.setArg(argument++, cl::Buffer(static_cast<cl_mem>(place.buffer), true));
+    kernel.setArg(argument++, static_cast<cl_long>(place.byte_offset / sizeof(float)));
+  }
   for (const cl_long size : grid.sizes) kernel.setArg(argument++, size);
+  if (call.wants_cold_caches != 0) clear_caches(runtime);
+  call.cleared_caches = call.wants_cold_caches;
 
   cl::Event event;
   runtime.queue.enqueueNDRangeKernel(kernel, cl::NullRange, grid.global, grid.local, nullptr,
                                      &event);
-  runtime.queue.enqueueReadBuffer(buffers[0], CL_TRUE, 0, buffers[0].getInfo<CL_MEM_SIZE>(),
-                                  call.output.data);
+  mirror.bring_back();
   const cl_ulong nanoseconds = event.getProfilingInfo<CL_PROFILING_COMMAND_END>() -
                                event.getProfilingInfo<CL_PROFILING_COMMAND_START>();
   call.device_seconds = static_cast<double>(nanoseconds) * 1e-9;
@@ -127,4 +174,7 @@ void run_naming_the_code(OptestCall& call) {
 }  // namespace optest::plugins
 
 const OptestPlugin optest_plugin = {
-    OPTEST_PLUGIN_VERSION, optest::plugins::reporting_errors<optest::plugins::run_naming_the_code>};
+    .version = OPTEST_PLUGIN_VERSION,
+    .run = optest::plugins::reporting_errors<optest::plugins::run_naming_the_code>,
+    .device_count = optest::plugins::device_count,
+    .describe_device = optest::plugins::describe_device};

@@ -5,9 +5,10 @@
 #include <stdexcept>
 #include <vector>
 
+#include "optest/backend/mirror.h"
 #include "optest/backend/plugin.h"
 
-// What the two C++ plugins share: exceptions in, result codes out.
+// What the C++ plugins share: exceptions in, result codes out.
 
 namespace optest::plugins {
 
@@ -37,6 +38,36 @@ inline int single_axis(const OptestCall& call) {
   }
   return static_cast<int>((axis.integers[0] + rank) % rank);
 }
+
+// The call in device memory, for as long as this lives.
+class Mirror {
+ public:
+  Mirror(OptestCall& call, const OptestDeviceMemory& memory) {
+    require(optest_mirror_open(&mirror_, &call, &memory));
+  }
+  Mirror(const Mirror&) = delete;
+  Mirror& operator=(const Mirror&) = delete;
+  ~Mirror() { optest_mirror_discard(&mirror_); }
+
+  OptestDevicePlace place_of(const DLTensor& tensor) const {
+    return optest_mirror_place(&mirror_, tensor.data);
+  }
+  template <class T>
+  T* pointer_to(const DLTensor& tensor) const {
+    return static_cast<T*>(optest_mirror_pointer(&mirror_, tensor.data));
+  }
+  void bring_back() { require(optest_mirror_close(&mirror_)); }
+
+ private:
+  void require(int result) const {
+    if (result != OPTEST_OK) throw std::runtime_error(mirror_.call->error);
+  }
+
+  OptestMirror mirror_{};
+};
+
+// Larger than any device's caches so far, and what Triton's do_bench writes.
+inline constexpr size_t kCacheFillerBytes = size_t{256} << 20;
 
 template <void (*Run)(OptestCall&)>
 int reporting_errors(OptestCall* call) {

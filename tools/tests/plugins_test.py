@@ -1,9 +1,10 @@
 """plugin:LIB.so, with the plugins that ship and with faulty ones."""
 
+import shutil
 import subprocess
 
 import pytest
-from conftest import ROOT, read_report, write
+from conftest import ROOT, read_report, report_json, write
 
 PLUGINS = ROOT / "build/plugins"
 
@@ -41,6 +42,81 @@ def test_opencl(cli):
     run = run_plugin(cli, PLUGINS / "libopencl.so", cases)
     assert run.totals == (6, 0, 0), run.out
     assert all("device_seconds" in case for case in read_report("optest-report.pb")["cases"])
+    assert report_json("optest-report.pb")["run"]["device"]["name"]
+
+
+def test_opencl_in_place_at_an_offset_and_with_cold_caches(cli):
+    cases = 'case { op: "add" shape: "1025" offset: 3 in_place: true }'
+    flags = ["--perf", "--cold-caches", "--perf-seconds", 0.01]
+    run = run_plugin(cli, PLUGINS / "libopencl.so", cases, *flags)
+    assert run.code == 0 and "on the device with cold caches" in run.out, run.out + run.err
+
+
+@pytest.mark.skipif(not shutil.which("nvcc"), reason="the build found no nvcc")
+def test_the_cuda_example_loads_and_says_that_it_has_no_device(cli, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    run = run_plugin(cli, PLUGINS / "libcuda_example.so", 'case { op: "add" shape: "3" }')
+    assert run.code == 2 and "finds no device" in run.err
+
+
+@pytest.mark.parametrize(
+    ("size", "failure", "said"),
+    [
+        (2, "WRONG_OUTPUT", "1 outputs still hold the poison"),
+        (3, "STRAY_WRITE", "wrote past the end of the output"),
+        (4, "CHANGED_INPUT", "changed its input x"),
+        (5, "STRAY_WRITE", "wrote outside its workspace"),
+        (6, "WRONG_OUTPUT", "1 mismatch in NaN"),
+        (7, "CRASHED", "the device faulted: an illegal address"),
+        (8, "NO_OUTPUT", "can't allocate on the device"),
+    ],
+)
+def test_faults_in_mirrored_memory_are_found(cli, size, failure, said):
+    cases = f'case {{ op: "abs" shape: "{size}" }} case {{ op: "abs" shape: "1" in_place: true }}'
+    run = run_plugin(cli, PLUGINS / "libmirrored.so", cases)
+    assert run.totals == (1, 1, 0) and said in run.out
+    assert report_json("optest-report.pb")["cases"][0]["failure"] == failure
+
+
+def test_a_plugin_that_counts_its_devices_gets_its_local_ranks(cli, monkeypatch):
+    library, cases = PLUGINS / "libmirrored.so", 'case { op: "abs" shape: "9" }'
+    for name, value in {"RANK": "0", "SIZE": "1", "LOCAL_RANK": "3"}.items():
+        monkeypatch.setenv(f"OMPI_COMM_WORLD_{name}", value)
+    assert "on device 1" in run_plugin(cli, library, cases, "--shard", "auto").out
+    assert report_json("optest-report.shard-0-of-1.pb")["run"]["device"] == {
+        "name": "Model 1",
+        "libraries": ["runtime 1.2", "driver 3"],
+        "settings": ["fast_math=off"],
+    }
+    assert "on device 0" in run_plugin(cli, library, cases).out
+    run = run_plugin(cli, library, cases, "--device", 2)
+    assert run.code == 2 and "finds only 2" in run.err
+    uncounted = 'case { op: "abs" shape: "11" tile: "8" }'
+    run = run_plugin(cli, PLUGINS / "libfaulty.so", uncounted, "--shard", "auto")
+    assert "on device 0" in run.out
+
+
+@pytest.mark.parametrize(
+    ("library", "op", "said"),
+    [
+        ("mirrored", "abs", "3 ms measured on the device with cold caches"),
+        ("tutorial", "relu", "measured with cold caches"),
+        ("clocked", "neg", "timed with warm caches: the plugin has its own timer"),
+    ],
+)
+def test_cold_caches_are_claimed_only_where_they_were_cleared(cli, library, op, said):
+    cases = f'case {{ op: "{op}" shape: "1" data: "uniform(1, 2)" }}'
+    flags = [
+        "--perf",
+        "--cold-caches",
+        "--perf-seconds",
+        0.01,
+        "--peak-gbps",
+        1,
+        "--peak-gflops",
+        1,
+    ]
+    assert said in run_plugin(cli, PLUGINS / f"lib{library}.so", cases, *flags).out
 
 
 @pytest.mark.parametrize(

@@ -22,6 +22,7 @@ pb::Run essentials_of(const pb::Run& run, bool timed) {
   kept.set_chip_digest(run.chip_digest());
   kept.set_thresholds(run.thresholds());
   if (timed) kept.mutable_machine()->set_processor(run.machine().processor());
+  if (timed && run.has_device()) *kept.mutable_device() = run.device();
   return kept;
 }
 
@@ -55,6 +56,7 @@ pb::CaseResult essentials_of(const pb::CaseResult& result) {
     const pb::Timing& from = result.timing();
     pb::Timing& to = *kept.mutable_timing();
     to.set_clock(from.clock());
+    to.set_cold_caches(from.cold_caches());
     to.set_median_seconds(to_three_digits(from.median_seconds()));
     to.set_spread(to_three_digits(from.spread()));
     to.set_standard_error(to_three_digits(from.standard_error()));

@@ -8,6 +8,7 @@
 
 #include "optest/base/quoting.h"
 #include "optest/base/text.h"
+#include "optest/report/devices.h"
 #include "optest/report/gate/case_groups.h"
 #include "optest/report/gate/time_change.h"
 #include "optest/report/report_file.h"
@@ -228,17 +229,27 @@ class Gate {
       return GateChange{Kind::kInconclusive, Subject::kTime,
                         was + " -> not timed; run with --perf"};
     }
-    const pb::Machine& old_machine = baseline_->run().machine();
-    const pb::Machine& new_machine = report_.run().machine();
-    // A device's own timer does not depend on the host's processor.
-    if (now.timing().clock() != "device" && old_machine.processor() != new_machine.processor()) {
+    const pb::Run& old_run = baseline_->run();
+    const pb::Run& new_run = report_.run();
+    const auto unlike = [&](const std::string& old_place, const std::string& new_place) {
       return GateChange{
           Kind::kInconclusive, Subject::kTime,
-          fmt::format("{} on {} -> {} on {}; --against needs no like machines", was,
-                      old_machine.processor(), seconds_text(now.timing().median_seconds()),
-                      new_machine.processor())};
+          fmt::format("{} on {} -> {} on {}; --against needs no like machines", was, old_place,
+                      seconds_text(now.timing().median_seconds()), new_place)};
+    };
+    if (are_unlike(old_run.device(), new_run.device())) {
+      return unlike(old_run.device().name(), new_run.device().name());
     }
-    return separate_time_change(before->timing(), now.timing(), margins.time_percent, timed_);
+    // A device's own timer does not depend on the host's processor.
+    if (now.timing().clock() != "device" &&
+        old_run.machine().processor() != new_run.machine().processor()) {
+      return unlike(old_run.machine().processor(), new_run.machine().processor());
+    }
+    MaybeChange change =
+        separate_time_change(before->timing(), now.timing(), margins.time_percent, timed_);
+    const std::string software = software_change(old_run.device(), new_run.device());
+    if (change && !software.empty()) change->numbers += "; " + software;
+    return change;
   }
 
   void add(const pb::CaseResult& subject, MaybeChange change) {

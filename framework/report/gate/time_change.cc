@@ -52,7 +52,14 @@ std::string evidence_of(const pb::Timing& before, const pb::Timing& now,
                      percent(ratio.value), 100 * ratio.standard_error, samples);
 }
 
-std::optional<GateChange> unlike_clocks(const pb::Timing& before, const pb::Timing& now) {
+std::optional<GateChange> unlike_methods(const pb::Timing& before, const pb::Timing& now) {
+  if (before.cold_caches() != now.cold_caches()) {
+    const auto word = [](const pb::Timing& timing) {
+      return timing.cold_caches() ? "cold" : "warm";
+    };
+    return change(Kind::kInconclusive, fmt::format("timed with {} caches before, and {} ones now",
+                                                   word(before), word(now)));
+  }
   if (before.clock() == now.clock()) return std::nullopt;
   return change(Kind::kInconclusive, fmt::format("timed by the {}'s clock before, and the {}'s now",
                                                  before.clock(), now.clock()));
@@ -65,7 +72,7 @@ std::optional<GateChange> paired_time_change(const pb::Timing& against, const pb
   if (against.samples().empty() || now.samples().empty()) {
     return change(Kind::kInconclusive, "the other build was not timed: " + against.problem());
   }
-  if (auto unlike = unlike_clocks(against, now)) return unlike;
+  if (auto unlike = unlike_methods(against, now)) return unlike;
   const MedianEstimate ratio = estimate_log_ratio(now, against);
   std::string samples = fmt::format("{} pairs", ratio.count);
   const std::vector<double> by_process = log_ratios_by_process(now, against);
@@ -83,7 +90,7 @@ std::optional<GateChange> paired_time_change(const pb::Timing& against, const pb
 
 std::optional<GateChange> separate_time_change(const pb::Timing& before, const pb::Timing& now,
                                                double margin_percent, size_t tests) {
-  if (auto unlike = unlike_clocks(before, now)) return unlike;
+  if (auto unlike = unlike_methods(before, now)) return unlike;
   const bool yardsticks = before.yardstick_seconds() > 0 && now.yardstick_seconds() > 0;
   const double drift =
       yardsticks ? std::log(now.yardstick_seconds() / before.yardstick_seconds()) : 0;

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "optest/base/memory.h"
+#include "plugin_device.h"
 
 namespace optest {
 namespace {
@@ -38,6 +39,14 @@ void start_out_on(int core) {
   CPU_SET(core, &one);
   sched_setaffinity(0, sizeof one, &one);
   sched_setaffinity(0, sizeof allowed, &allowed);
+}
+
+// Each line is read and written, as a plain fill may bypass the caches.
+void clear_host_caches() {
+  constexpr size_t kLineBytes = 64;
+  static std::vector<uint8_t> filler(size_t{256} << 20);
+  for (size_t i = 0; i < filler.size(); i += kLineBytes) ++filler[i];
+  asm volatile("" : : "r"(filler.data()) : "memory");
 }
 
 }  // namespace
@@ -70,16 +79,18 @@ Json Invocation::run() {
   const std::span bytes(workspace_->data(), workspace_->size());
   const auto poison = static_cast<std::byte>(message_.at("poison").get<int>());
   std::ranges::fill(bytes, poison);
-  call.workspace = &bytes[kGuard];
+  unpacked_.set_workspace(bytes, kGuard);
 
   const int result = plugin_.run(&call);
   unpacked_.write_back();
 
   device_clock_ = call.device_seconds >= 0;
-  Json reply = {{"status", "ok"},
-                {"wrote_output", true},
-                {"had_workspace", call.workspace_bytes > 0},
-                {"device_clock", device_clock_}};
+  Json reply = {
+      {"status", "ok"},
+      {"wrote_output", true},
+      {"had_workspace", call.workspace_bytes > 0},
+      {"device_clock", device_clock_},
+      {"cold_caches", call.wants_cold_caches != 0 && (!device_clock_ || call.cleared_caches != 0)}};
   if (result != OPTEST_OK) {
     reply.update(complaint(result));
   } else if (std::ranges::count(bytes.first(kGuard), poison) +
@@ -99,6 +110,7 @@ Json Invocation::again(int calls, int core) {
   std::vector<double> times(calls);
   for (double& seconds : times) {
     for (const auto& [place, bytes] : snapshots_) std::ranges::copy(bytes, place);
+    if (call.wants_cold_caches != 0 && !device_clock_) clear_host_caches();
     call.device_seconds = -1;
     const auto start = std::chrono::steady_clock::now();
     const int result = plugin_.run(&call);
@@ -116,6 +128,11 @@ Json Invocation::complaint(int result) const {
   if (message.empty()) {
     message = skips ? "the plugin does not support this call"
                     : fmt::format("the plugin returned {}", result);
+  }
+  if (const std::optional<std::string> fault = device_fault(plugin_, call.device)) {
+    return {{"status", "crashed"},
+            {"message", fmt::format("the device faulted: {}\n{}", *fault, message)},
+            {"restart", true}};
   }
   return {{"status", skips ? "unsupported" : "raised"}, {"message", message}};
 }

@@ -9,6 +9,7 @@
 #include "invocation.h"
 #include "optest/backend/worker.h"
 #include "optest/base/error.h"
+#include "plugin_device.h"
 
 namespace optest {
 namespace {
@@ -58,7 +59,8 @@ class Channel {
 void serve(Channel& channel) {
   const Json greeting = channel.receive();
   const OptestPlugin& plugin = load_plugin(greeting.at("library"));
-  Channel::send({{"status", "ok"}});
+  const int device = choose_device(plugin, greeting);
+  Channel::send({{"status", "ok"}, {"device", describe_device(plugin, device)}});
   void* arena = nullptr;
   size_t mapped = 0;
   std::unique_ptr<Invocation> last;
@@ -82,7 +84,7 @@ void serve(Channel& channel) {
       if (arena == MAP_FAILED) throw Error("the worker can't map {} bytes of tensors", size);
     }
     last = std::make_unique<Invocation>(plugin, std::move(message), static_cast<std::byte*>(arena),
-                                        greeting.at("device"));
+                                        device);
     Channel::send(last->run());
   }
 }

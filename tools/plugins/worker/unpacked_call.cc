@@ -116,7 +116,23 @@ UnpackedCall::UnpackedCall(const Json& message, std::byte* arena, int device) : 
           .device = device,
           .device_seconds = -1,
           .output_count = count(message.at("outputs")),
-          .outputs = output_pointers_.data()};
+          .outputs = output_pointers_.data(),
+          .storage_count = static_cast<int32_t>(storages_.size()),
+          .storages = storages_.data(),
+          .wants_cold_caches = message.value("cold_caches", false) ? 1 : 0};
+}
+
+void UnpackedCall::list_storage(std::span<std::byte> storage) {
+  const void* start = storage.data();
+  if (std::ranges::find(storages_, start, &OptestStorage::data) != storages_.end()) return;
+  storages_.push_back({storage.data(), storage.size()});
+}
+
+void UnpackedCall::set_workspace(std::span<std::byte> storage, size_t offset) {
+  list_storage(storage);
+  call.workspace = &storage[offset];
+  call.storage_count = static_cast<int32_t>(storages_.size());
+  call.storages = storages_.data();
 }
 
 int64_t* UnpackedCall::keep(const Json& list) {
@@ -138,6 +154,7 @@ DLTensor UnpackedCall::tensor(const Json& spec) {
     }
     packed_.try_emplace(spec.at("begin").get<int64_t>(), storage_of(spec), first, last);
   }
+  list_storage(storage_of(spec));
   result.data = storage_of(spec).data() + first * std::max(result.dtype.bits / 8, 1);
   return result;
 }

@@ -29,11 +29,14 @@ class UnpackedCall {
 
   // The memory that the plugin is handed for one of the message's tensors, with its guards.
   std::span<std::byte> storage_of(const Json& spec) const;
+  // Hands the plugin its workspace, which lies in `storage`. Call it once.
+  void set_workspace(std::span<std::byte> storage, size_t offset);
   // Lets the program see what the plugin wrote to 4-bit tensors.
   void write_back() const;
 
  private:
   int64_t* keep(const Json& list);
+  void list_storage(std::span<std::byte> storage);
   DLTensor tensor(const Json& spec);
   OptestOutput output(const Json& spec);
   OptestAttribute attribute(const Json& entry);
@@ -46,6 +49,7 @@ class UnpackedCall {
   std::vector<const OptestAttribute*> attribute_pointers_;
   std::deque<OptestOutput> outputs_;
   std::vector<const OptestOutput*> output_pointers_;
+  std::vector<OptestStorage> storages_;
   OptestTiling tiling_{};
 };
 

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from typing import Any, Protocol
 
+from ._devices.clocks import EventClock, HostClock, cache_clearer, clock_for
 from ._outputs import overwritten_inputs
 from ._protocol import Message, Reply, explain
 from ._tensors import Host
@@ -32,24 +33,31 @@ class Invocation:
         self.positional, self.keywords = kernel.arguments(message, device.tensor)
         # So that a kernel without inputs makes its tensors on the device too.
         self.place = contextlib.nullcontext() if message["inputs"] else device.placement()
+        self.clock = clock_for(device) if "keep" in message else HostClock(device)
         # Each repeat must find the inputs that the kernel overwrites as they were.
         overwritten = overwritten_inputs(message) if "keep" in message else []
-        self.restorers = [device.snapshot(spec) for spec in overwritten]
+        self.preparations = [device.snapshot(spec) for spec in overwritten]
+        self.cold_caches = bool(message.get("cold_caches"))
+        if self.cold_caches:
+            self.preparations.append(cache_clearer(device))
         self.other_threads_seconds = seconds_of_other_threads() if "keep" in message else 0.0
+
+    def method(self) -> Message:
+        """How it will be timed: the reply to `keep`."""
+        return {
+            "off_host": not self.device.is_host(),
+            "device_clock": isinstance(self.clock, EventClock),
+            "cold_caches": self.cold_caches,
+        }
 
     def was_given(self, value: Any) -> bool:
         return any(value is argument for argument in [*self.positional, *self.keywords.values()])
 
     def run(self) -> tuple[Any, float]:
         """What the kernel returned, and the seconds that it took."""
-        function, wait, clock = self.function, self.device.wait, time.perf_counter
         try:
             with self.place:
-                wait()
-                start = clock()
-                result = function(*self.positional, **self.keywords)
-                wait()
-                return result, clock() - start
+                return self.clock.time(self.function, self.positional, self.keywords)
         except NotImplementedError as error:
             raise Reply(
                 "unsupported", str(error) or "the kernel raised NotImplementedError"
@@ -67,8 +75,8 @@ class Invocation:
             start_out_on(core)
         times = []
         for _ in range(calls):
-            for restore in self.restorers:
-                restore()
+            for prepare in self.preparations:
+                prepare()
             times.append(self.run()[1])
         return times
 

@@ -16,10 +16,11 @@ from ._tensors import Host, TorchDevice
 
 class Kernels:
     def __init__(
-        self, namespace: Mapping[str, Any], origin: str, device: str | None, index: int
+        self, namespace: Mapping[str, Any], origin: str, device: str | None, greeting: Message
     ) -> None:
         self.namespace, self.origin = namespace, origin
-        self.device = Host() if device is None else TorchDevice(str(device), index)
+        choice = greeting["device"], greeting["local_rank"]
+        self.device = Host() if device is None else TorchDevice(str(device), *choice)
         self.kernels: dict[tuple[str, int], Kernel] = {}
         self.kept: Invocation | None = None
 
@@ -57,7 +58,7 @@ class Kernels:
         result, seconds = invocation.run()
         if "keep" in message:
             self.kept = invocation
-            return {"off_host": not device.is_host()}
+            return invocation.method()
         device.end()
         reply: Message = {"seconds": seconds, "wrote_output": fills_out}
         if not fills_out and not message["illegal"]:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
+from ._devices.choice import select_device
 from ._protocol import ARENA, Message, Reply
 
 Array = npt.NDArray[Any]
@@ -146,19 +147,12 @@ class Host:
 class TorchDevice(Host):
     """Hands out torch tensors. Whole storages travel, so offsets, poison and guards do too."""
 
-    def __init__(self, name: str, index: int) -> None:
+    def __init__(self, name: str, index: int = -1, local_rank: int = -1) -> None:
         super().__init__()
         import torch
 
         self.torch = torch
-        if name.startswith("npu"):
-            importlib.import_module("torch_npu")
-        try:
-            self.device = torch.device(name if ":" in name or index < 0 else f"{name}:{index}")
-            torch.zeros(1, device=self.device).cpu()
-        except (RuntimeError, AssertionError, ImportError) as error:
-            reason = str(error).strip().splitlines()[0]
-            raise Reply("invalid", f"PyTorch can't use the device {name}: {reason}") from None
+        self.device = select_device(name, index, local_rank)
         self.storages: dict[int, tuple[Any, Any]] = {}
 
     def begin(self, message: Message) -> None:
@@ -179,7 +173,7 @@ class TorchDevice(Host):
         return storage.as_strided(spec["shape"], strides, spec["offset"])
 
     def is_host(self) -> bool:
-        return self.device.type == "cpu"
+        return bool(self.device.type == "cpu")
 
     def placement(self) -> Any:
         return self.device
@@ -193,9 +187,7 @@ class TorchDevice(Host):
         return spec
 
     def wait(self) -> None:
-        if self.device.type == "mps":
-            self.torch.mps.synchronize()
-        elif self.device.type != "cpu":
+        if self.device.type != "cpu":
             getattr(self.torch, self.device.type).synchronize(self.device)
 
     def end(self) -> None:

@@ -44,8 +44,9 @@ def start(greeting: Message) -> tuple[Callable[[Message], Message], Message]:
     """What answers calls, and the reply to the greeting."""
     # Imported here, so that a missing NumPy is reported like any other missing module.
     from . import _kernels, _references
+    from ._devices.monitor import Monitor
 
-    task, argument, index = greeting["task"], greeting["argument"], greeting["device"]
+    task, argument = greeting["task"], greeting["argument"]
     if task == "operators":
         references = _references.References(load_module(argument))
         return references.answer, {"operators": references.describe()}
@@ -65,12 +66,13 @@ def start(greeting: Message) -> tuple[Callable[[Message], Message], Message]:
     if task == "torch":
         from . import _torch_kernels
 
-        kernels = _kernels.Kernels(_torch_kernels.KERNELS, "PyTorch", argument, index)
-        return kernels.answer, {"torch_tensors": True}
+        monitor = Monitor(_kernels.Kernels(_torch_kernels.KERNELS, "PyTorch", argument, greeting))
+        return monitor.answer, {"torch_tensors": True, **monitor.news()}
     namespace = vars(load_module(argument))
     device = namespace.get("OPTEST_DEVICE")
-    kernels = _kernels.Kernels(namespace, argument, device, index)
-    return kernels.answer, {"torch_tensors": device is not None, "functions": outline(namespace)}
+    monitor = Monitor(_kernels.Kernels(namespace, argument, device, greeting))
+    welcome = {"torch_tensors": device is not None, "functions": outline(namespace)}
+    return monitor.answer, {**welcome, **monitor.news()}
 
 
 def serve(channel: BinaryIO, greeting: Message) -> None:

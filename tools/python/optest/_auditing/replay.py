@@ -54,7 +54,7 @@ def replay(message: Message, device: TorchDevice) -> tuple[Invocation, Message]:
     invocation = Invocation(kernel, device, message)
     returned, seconds = invocation.run()
     if "keep" in message:
-        return invocation, {"off_host": not device.is_host()}
+        return invocation, invocation.method()
     device.end()
     omitted = []
     for index, (spec, value) in enumerate(

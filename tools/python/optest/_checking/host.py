@@ -18,9 +18,9 @@ import sys
 import threading
 import traceback
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from .._protocol import Message, Reply
 
@@ -125,13 +125,18 @@ def report_ending(child: int, ending: int) -> None:
 def serve_in_place(requests: socket.socket, start: Starter) -> None:
     """Serves as every worker itself, where a fork could not use the accelerator."""
     with selectors.DefaultSelector() as waiting, contextlib.ExitStack() as cleanup:
+        cleanup.enter_context(warnings.catch_warnings())
+        warnings.showwarning = print_warning
         waiting.register(requests, selectors.EVENT_READ)
         while True:
             for key, _ in waiting.select():
                 if key.data is not None:
-                    if not key.data.step(start):
+                    connection, printed = key.data
+                    with standard_error_into(printed):
+                        goes_on = connection.step(start)
+                    if not goes_on:
                         waiting.unregister(key.fileobj)
-                        key.data.answer = None  # and with it, its tensors
+                        connection.answer = None  # and with it, its tensors
                     continue
                 _, descriptors, _, _ = socket.recv_fds(requests, 32, 4)
                 if not descriptors:
@@ -140,4 +145,28 @@ def serve_in_place(requests: socket.socket, start: Starter) -> None:
                 cleanup.callback(connection.close)
                 for descriptor in descriptors[2:]:
                     cleanup.callback(os.close, descriptor)
-                waiting.register(connection.socket, selectors.EVENT_READ, connection)
+                waiting.register(
+                    connection.socket, selectors.EVENT_READ, (connection, descriptors[2])
+                )
+
+
+def print_warning(
+    message: Any, category: Any, filename: str, lineno: int, file: Any = None, line: Any = None
+) -> None:
+    """To the descriptor itself, as pytest and notebooks have replaced sys.stderr."""
+    with contextlib.suppress(OSError):
+        os.write(
+            2, warnings.formatwarning(message, category, filename, lineno).encode(errors="replace")
+        )
+
+
+@contextlib.contextmanager
+def standard_error_into(descriptor: int) -> Iterator[None]:
+    """run-op-test reads what a device's runtime says there."""
+    saved = os.dup(2)
+    try:
+        os.dup2(descriptor, 2)
+        yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)

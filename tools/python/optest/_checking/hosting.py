@@ -14,6 +14,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import torch
 
+from .._devices.choice import ACCELERATORS, current_devices_kept
 from .host import fork_workers, serve_in_place
 from .workers import Source
 
@@ -35,7 +36,7 @@ def run_hosted(
             )
         try:
             if has_accelerator():
-                with random_states_kept():
+                with random_states_kept(), current_devices_kept():
                     serve_in_place(ours, start)
             else:
                 forker = threading.Thread(target=fork_workers, args=(ours, start), daemon=True)
@@ -51,7 +52,7 @@ def run_hosted(
 
 def has_accelerator() -> bool:
     """Neither its runtime nor the threads that autograd starts for it survive a fork."""
-    modules = (getattr(torch, name, None) for name in ("cuda", "npu", "xpu", "mlu"))
+    modules = (getattr(torch, name, None) for name in ACCELERATORS)
     return any(module is not None and module.device_count() > 0 for module in modules)
 
 

@@ -84,13 +84,15 @@ class KernelWorker:
         self, problem: Problem, found: Any, module: ModuleType | None, greeting: Message, arena: int
     ) -> None:
         self.problem, self.found, self.module, self.arena = problem, found, module, arena
-        self.index: int = greeting["device"]
+        self.choice: tuple[int, int] = greeting["device"], greeting["local_rank"]
         self.device = self.open(greeting["device_name"]) if greeting["device_name"] else None
         self.built: tuple[str, Callable[..., Any]] | None = None
         self.kept: Invocation | None = None
 
     def open(self, name: str) -> TorchDevice:
-        device = TorchDevice(name, self.index)
+        # Tensors that `inputs` made on "cuda" say "cuda:0", which must not overrule the flags.
+        chosen = max(self.choice) >= 0
+        device = TorchDevice(name.partition(":")[0] if chosen else name, *self.choice)
         device.descriptor = self.arena
         return device
 
@@ -141,7 +143,7 @@ class KernelWorker:
         if "keep" in message:
             self.kept = Invocation(bound, device, message)
             self.kept.run()
-            return {"off_host": not device.is_host()}
+            return self.kept.method()
 
         watch, in_force = new_watch(message["poison"])
         stragglers = Stragglers()

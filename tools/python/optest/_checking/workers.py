@@ -12,6 +12,8 @@ from typing import Any, TypeVar
 
 import torch
 
+from .._devices.choice import select_device
+from .._devices.monitor import Monitor, Worker, skip_after_fault
 from .._kernels import Kernels
 from .._problem import Problem
 from .._problem_files import load_problem, problem_of, split_name
@@ -41,12 +43,22 @@ class Source:
         if greeting["task"] == "reference":
             worker = ReferenceWorker(self.problem(greeting), greeting, connection)
             return worker.answer, worker.welcome
+        if Monitor.process_has_faulted:
+            return skip_after_fault, {"torch_tensors": True}
+        if greeting["device_name"]:
+            # Before the user's module, which may make tensors as it is imported.
+            select_device(greeting["device_name"], greeting["device"], greeting["local_rank"])
         problem = self.problem(greeting) if greeting["reference"] else Problem()
         found, module = self.kernel(greeting, problem)
-        if not greeting["reference"]:
-            return operator_kernel(found, module, greeting, connection), {"torch_tensors": True}
-        kernel = KernelWorker(problem, found, module, greeting, connection.arena)
-        return kernel.answer, {"torch_tensors": True}
+        kernel: Worker
+        if greeting["reference"]:
+            kernel = KernelWorker(problem, found, module, greeting, connection.arena)
+        else:
+            kernel = OperatorKernel(
+                function_of(found, greeting), module, greeting, connection.arena
+            )
+        monitor = Monitor(kernel)
+        return monitor.answer, {"torch_tensors": True, **monitor.news()}
 
 
 class Objects(Source):
@@ -69,28 +81,32 @@ class Objects(Source):
         return self.function, None
 
 
-def operator_kernel(
-    found: Any, module: ModuleType | None, greeting: Message, connection: Connection
-) -> Answerer:
+class OperatorKernel(Kernels):
     """Answers for whichever built-in operator is asked for."""
+
+    def __init__(
+        self, function: Any, module: ModuleType | None, greeting: Message, arena: int
+    ) -> None:
+        self.function = function
+        self.functions: dict[str, Any] = {}
+        device = greeting["device_name"] or getattr(module, "OPTEST_DEVICE", "cpu")
+        super().__init__(self.functions, "the kernel", device, greeting)
+        self.device.descriptor = arena
+
+    def answer(self, message: Message) -> Message:
+        if "op" in message:
+            self.functions[message["op"]] = self.function
+        return super().answer(message)
+
+
+def function_of(found: Any, greeting: Message) -> Any:
     if not callable(found):
         raise Reply("invalid", f"--kernel {greeting['kernel']} is no function")
     if isinstance(found, type) and issubclass(found, torch.autograd.Function):
         found = found.apply
     elif isinstance(found, type) and issubclass(found, torch.nn.Module):
         found = found()
-    function = found.forward if isinstance(found, torch.nn.Module) else found
-    device = greeting["device_name"] or getattr(module, "OPTEST_DEVICE", "cpu")
-    namespace: dict[str, Any] = {}
-    kernels = Kernels(namespace, "the kernel", device, greeting["device"])
-    kernels.device.descriptor = connection.arena
-
-    def answer(message: Message) -> Message:
-        if "op" in message:
-            namespace[message["op"]] = function
-        return kernels.answer(message)
-
-    return answer
+    return found.forward if isinstance(found, torch.nn.Module) else found
 
 
 def loaded(file: str, load: Callable[[], T]) -> T:

@@ -1,0 +1,1 @@
+"""A kernel's device: choosing it, describing it, finding its faults, and timing on it."""
