@@ -22,7 +22,7 @@ install(DIRECTORY golden DESTINATION ${data}/optest FILES_MATCHING PATTERN *.h5
         PATTERN make_goldens EXCLUDE PATTERN __pycache__ EXCLUDE)
 install(FILES tools/cli/completion.sh DESTINATION ${data}/bash-completion/completions
         RENAME run-op-test)
-install(FILES framework/backend/plugin.h DESTINATION ${headers}/backend)
+install(FILES framework/backend/plugin.h framework/backend/mirror.h DESTINATION ${headers}/backend)
 file(GLOB_RECURSE protos ${PROJECT_SOURCE_DIR}/framework/*.proto)
 install(FILES ${protos} DESTINATION ${headers}/proto)
 if(SKBUILD)
