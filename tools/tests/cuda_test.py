@@ -93,7 +93,7 @@ def test_in_the_callers_process(cli):
         optest.check(torch.neg, reference, (held,), dtypes=[torch.float32], backward=True)
         try:
             kernel = lambda x: launch(x, offset=2**40 * (len(x) == 3))
-            cases = [f"reference/float32/n={n}" for n in (2, 3, 4)]
+            cases = [f"float32/n={n}" for n in (2, 3, 4)]
             optest.check(kernel, reference, inputs, device="cuda", case=cases)
         except AssertionError as error:
             print(error)
@@ -104,7 +104,7 @@ def test_in_the_callers_process(cli):
 
 @pytest.mark.parametrize("backend", ["torch:cuda:0", PLUGIN], ids=["torch", "plugin"])
 def test_events_time_a_kernel_and_the_report_names_the_device(cli, backend):
-    cases = write("a.textproto", 'case { op: "add" shape: "1025" offset: 3 in_place: true }')
+    cases = write("a.textproto", 'case { op: "add" shape: "1025" input { offset: 3 } in_place: true }')
     run = cli(cases, "--backend", backend, "--perf", "--cold-caches")
     assert run.code == 0 and "on the device with cold caches" in run.out, run.out + run.err
     device = report_json("optest-report.pb")["run"]["device"]

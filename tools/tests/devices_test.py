@@ -116,7 +116,7 @@ def test_in_the_callers_process_a_fault_skips_the_rest(cli, monkeypatch):
         FAULTS_AT_3
         + """
 try:
-    cases = [f"reference/float32/n={n}" for n in (2, 3, 4)]
+    cases = [f"float32/n={n}" for n in (2, 3, 4)]
     optest.check(kernel, reference, inputs, device="npu", case=cases)
 except AssertionError as error:
     print(error)
@@ -143,7 +143,7 @@ def test_the_callers_process_keeps_its_device_and_hears_of_a_fallback(cli, monke
             torch.npu.fall_back("aten::neg.out", through_python=True)
             return -x * torch.npu.current_device()
         with warnings.catch_warnings(record=True):  # as pytest does
-            print(optest.check(kernel, reference, inputs, device="npu:1", case="reference/float32/n=3"))
+            print(optest.check(kernel, reference, inputs, device="npu:1", case="float32/n=3"))
         assert torch.npu.current_device() == 0
     """
     assert "the device lacks aten::neg.out" in in_python(source)

@@ -46,7 +46,7 @@ def test_opencl(cli):
 
 
 def test_opencl_in_place_at_an_offset_and_with_cold_caches(cli):
-    cases = 'case { op: "add" shape: "1025" offset: 3 in_place: true }'
+    cases = 'case { op: "add" shape: "1025" input { offset: 3 } in_place: true }'
     flags = ["--perf", "--cold-caches", "--perf-seconds", 0.01]
     run = run_plugin(cli, PLUGINS / "libopencl.so", cases, *flags)
     assert run.code == 0 and "on the device with cold caches" in run.out, run.out + run.err
