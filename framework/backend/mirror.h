@@ -39,8 +39,7 @@ typedef struct OptestDevicePlace {
   size_t byte_offset;
 } OptestDevicePlace;
 
-/* Frees the device's copies, and brings nothing back. It does nothing to a mirror that is closed.
- */
+/* Frees the device's copies, and brings nothing back. A closed mirror is left alone. */
 static inline void optest_mirror_discard(OptestMirror* mirror) {
   for (int32_t i = 0; mirror->buffers != NULL && i < mirror->call->storage_count; ++i) {
     if (mirror->buffers[i] != NULL)

@@ -172,8 +172,7 @@ void describe_device(int32_t device, OptestDevice* description) {
 
 // After an illegal address or a failed assertion, every call in this process gives that error.
 const char* device_fault(int32_t device) {
-  cudaGetLastError();  // An error that does not last, such as a lack of memory, is not the next
-                       // call's.
+  cudaGetLastError();  // Clears an error that does not last, such as a lack of memory.
   cudaError_t result = cudaSetDevice(device);
   if (result == cudaSuccess) result = cudaDeviceSynchronize();
   return result == cudaSuccess ? nullptr : cudaGetErrorString(result);

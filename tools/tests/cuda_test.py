@@ -104,7 +104,9 @@ def test_in_the_callers_process(cli):
 
 @pytest.mark.parametrize("backend", ["torch:cuda:0", PLUGIN], ids=["torch", "plugin"])
 def test_events_time_a_kernel_and_the_report_names_the_device(cli, backend):
-    cases = write("a.textproto", 'case { op: "add" shape: "1025" input { offset: 3 } in_place: true }')
+    cases = write(
+        "a.textproto", 'case { op: "add" shape: "1025" input { offset: 3 } in_place: true }'
+    )
     run = cli(cases, "--backend", backend, "--perf", "--cold-caches")
     assert run.code == 0 and "on the device with cold caches" in run.out, run.out + run.err
     device = report_json("optest-report.pb")["run"]["device"]
@@ -137,3 +139,16 @@ def test_the_cuda_example_passes_check(cli):
     operators = ["--op=add", "--op=sum", "--op=softmax"]
     run = cli("check", "--backend", PLUGIN, "--dtype=float32", *operators, "--min-cases=50")
     assert run.code == 0, run.out + run.err
+
+
+def test_a_model_is_audited_and_its_calls_replayed(cli):
+    source = """
+        import torch
+        from torch import nn
+        model = nn.Sequential(nn.Linear(64, 128), nn.GELU(), nn.LayerNorm(128), nn.Softmax(-1))
+        model.to("cuda", torch.float16)(torch.randn(32, 64).half().cuda())
+    """
+    run = cli("audit", write("model.py", textwrap.dedent(source)), "--save", "calls")
+    assert run.code == 0 and run.totals[0] >= 4, run.out + run.err
+    run = cli("calls", "--backend", "torch:cuda")
+    assert run.code == 0 and run.totals[0] >= 4, run.out + run.err

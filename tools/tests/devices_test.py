@@ -6,7 +6,7 @@ import textwrap
 from pathlib import Path
 
 import pytest
-from conftest import PROGRAM, ROOT, report_json, write
+from conftest import ROOT, report_json, write
 
 ON_NPU = "import torch, torch_npu\nOPTEST_DEVICE = 'npu'\n"
 PROBLEM = """
@@ -37,19 +37,8 @@ def against_reference(cli):
     def run(source, sizes, *flags):
         write("p.py", PROBLEM + textwrap.dedent(source))
         cases = [f"--case=p/float32/n={n}" for n in sizes]
-        return cli(
-            "check",
-            "--reference",
-            "p.py",
-            "--kernel",
-            "p.py",
-            *cases,
-            "--report",
-            "r.pb",
-            "--budget",
-            0,
-            *flags,
-        )
+        files = ["--reference=p.py", "--kernel=p.py", "--report=r.pb"]
+        return cli("check", *files, *cases, "--budget=0", *flags)
 
     return run
 
@@ -110,8 +99,7 @@ def test_a_problems_kernel_gets_a_new_worker_after_a_fault(against_reference):
     assert endings("r.pb") == ["CRASHED", "PASSED"], run.out + run.err
 
 
-def test_in_the_callers_process_a_fault_skips_the_rest(cli, monkeypatch):
-    monkeypatch.setenv("PATH", str(PROGRAM.parent), prepend=":")
+def test_in_the_callers_process_a_fault_skips_the_rest(cli):
     printed = in_python(
         FAULTS_AT_3
         + """
@@ -135,8 +123,7 @@ def test_the_chosen_device_is_the_current_one(on_npu, against_reference):
     assert against_reference(source, [3], "--device", "npu:1").code == 0
 
 
-def test_the_callers_process_keeps_its_device_and_hears_of_a_fallback(cli, monkeypatch):
-    monkeypatch.setenv("PATH", str(PROGRAM.parent), prepend=":")
+def test_the_callers_process_keeps_its_device_and_hears_of_a_fallback(cli):
     source = """
         import warnings
         def kernel(x):

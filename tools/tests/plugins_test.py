@@ -106,16 +106,7 @@ def test_a_plugin_that_counts_its_devices_gets_its_local_ranks(cli, monkeypatch)
 )
 def test_cold_caches_are_claimed_only_where_they_were_cleared(cli, library, op, said):
     cases = f'case {{ op: "{op}" shape: "1" data: "uniform(1, 2)" }}'
-    flags = [
-        "--perf",
-        "--cold-caches",
-        "--perf-seconds",
-        0.01,
-        "--peak-gbps",
-        1,
-        "--peak-gflops",
-        1,
-    ]
+    flags = ["--perf", "--cold-caches", "--perf-seconds=0.01", "--peak-gbps=1", "--peak-gflops=1"]
     assert said in run_plugin(cli, PLUGINS / f"lib{library}.so", cases, *flags).out
 
 

@@ -16,7 +16,7 @@ PACKAGES = ("torch", "torch_npu", "triton", "numpy")
 VARIABLES = ("NVIDIA_TF32_OVERRIDE", "TRITON_F32_DEFAULT", "TRITON_INTERPRET")
 # Under `torch`. Of each tuple the first that can be read counts: `allow_tf32` raises once its
 # successor has been set.
-SETTINGS = {
+SETTINGS: dict[str, list[tuple[str, ...]]] = {
     "cpu": [("backends.mkldnn.matmul.fp32_precision",), ("backends.mkldnn.conv.fp32_precision",)],
     "cuda": [
         ("backends.cuda.matmul.allow_tf32", "backends.cuda.matmul.fp32_precision"),
