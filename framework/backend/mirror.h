@@ -42,8 +42,9 @@ typedef struct OptestDevicePlace {
 /* Frees the device's copies, and brings nothing back. A closed mirror is left alone. */
 static inline void optest_mirror_discard(OptestMirror* mirror) {
   for (int32_t i = 0; mirror->buffers != NULL && i < mirror->call->storage_count; ++i) {
-    if (mirror->buffers[i] != NULL)
+    if (mirror->buffers[i] != NULL) {
       mirror->memory.release(mirror->memory.context, mirror->buffers[i]);
+    }
   }
   free((void*)mirror->buffers);
   mirror->buffers = NULL;
@@ -68,13 +69,15 @@ static inline int optest_mirror_open(OptestMirror* mirror, OptestCall* call,
   mirror->call = call;
   mirror->memory = *memory;
   mirror->buffers = (void**)calloc(count, sizeof(void*));
-  if (mirror->buffers == NULL)
+  if (mirror->buffers == NULL) {
     return optest_mirror_fail(mirror, "allocate", count * sizeof(void*), 0);
+  }
   for (int32_t i = 0; i < call->storage_count; ++i) {
     const OptestStorage storage = call->storages[i];
     void* buffer = mirror->buffers[i] = memory->allocate(memory->context, storage.bytes);
-    if (buffer == NULL)
+    if (buffer == NULL) {
       return optest_mirror_fail(mirror, "allocate on the device", storage.bytes, 0);
+    }
     const int code = memory->upload(memory->context, buffer, storage.data, storage.bytes);
     if (code != 0) return optest_mirror_fail(mirror, "copy to the device", storage.bytes, code);
   }

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <set>
 
 #include "optest/base/quoting.h"
@@ -14,9 +13,10 @@ namespace {
 using Texts = google::protobuf::RepeatedPtrField<std::string>;
 
 std::vector<std::string> missing_from(const Texts& known, const Texts& texts) {
+  const std::set<std::string> present(known.begin(), known.end());
   std::vector<std::string> missing;
   for (const std::string& text : texts) {
-    if (std::find(known.begin(), known.end(), text) == known.end()) missing.push_back(text);
+    if (!present.contains(text)) missing.push_back(text);
   }
   return missing;
 }
@@ -24,8 +24,9 @@ std::vector<std::string> missing_from(const Texts& known, const Texts& texts) {
 // The libraries and settings that `a` has and `b` has not.
 std::string only_in(const pb::Device& a, const pb::Device& b) {
   std::vector<std::string> texts = missing_from(b.libraries(), a.libraries());
-  for (std::string& text : missing_from(b.settings(), a.settings()))
+  for (std::string& text : missing_from(b.settings(), a.settings())) {
     texts.push_back(std::move(text));
+  }
   return join(texts, ", ");
 }
 

@@ -57,8 +57,9 @@ bool wants_timer(const PerfFlags& flags, const Backend& backend) {
   const bool tuned = flags.seconds || flags.peak_gbps || flags.peak_gflops || flags.cold_caches;
   if (flags.limits && !flags.against) throw Error("--limits serves --against, and `gate`");
   if (!flags.enabled && !flags.against) {
-    if (tuned)
+    if (tuned) {
       throw Error("--perf-seconds, --cold-caches, --peak-gbps and --peak-gflops serve --perf");
+    }
     return false;
   }
   if (backend.modelled_chip() != nullptr && !flags.against) {
