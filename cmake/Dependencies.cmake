@@ -1,9 +1,14 @@
 # What optest's libraries link, here and in a project that uses them once they are installed.
 # tools/setup/packages.sh lists the Debian package behind each.
 find_package(OpenMP REQUIRED COMPONENTS CXX)
-find_package(Protobuf REQUIRED)
+# Only Protobuf's own package file knows the Abseil libraries of version 22 and later. Debian ships
+# none, and one that is merely near the PATH belongs to some Python environment.
+find_package(Protobuf CONFIG QUIET NO_SYSTEM_ENVIRONMENT_PATH)
+if(NOT Protobuf_FOUND)
+  find_package(Protobuf 3.21 REQUIRED)
+endif()
 find_package(HDF5 REQUIRED COMPONENTS C)
-find_package(fmt REQUIRED)
+find_package(fmt 9 REQUIRED)
 find_package(hwy REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(pugixml REQUIRED)

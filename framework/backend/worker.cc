@@ -14,6 +14,7 @@
 
 #include "optest/base/error.h"
 #include "optest/base/interrupt.h"
+#include "optest/base/signal_name.h"
 
 namespace optest {
 namespace {
@@ -179,9 +180,7 @@ std::string Worker::stop() {
 std::string fate_text(int status) {
   if (!WIFSIGNALED(status)) return fmt::format("exited with code {}", WEXITSTATUS(status));
   const int number = WTERMSIG(status);
-  const char* abbreviation = sigabbrev_np(number);
-  return fmt::format("died of SIG{} ({}){}", abbreviation != nullptr ? abbreviation : "?",
-                     strsignal(number),
+  return fmt::format("died of {} ({}){}", signal_name(number), strsignal(number),
                      number == SIGKILL ? ", as happens when memory runs out" : "");
 }
 

@@ -1,7 +1,7 @@
 // GCC and Clang mangle the name of the function behind fmt::format_to differently, so Clang can't
 // find it in a libfmt 9 that GCC built.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #if defined(__clang__) && FMT_VERSION / 10000 == 9
 #include <fmt/format.h>

@@ -3,8 +3,9 @@
 // of those passes comes through here.
 
 #ifndef HWY_DISABLED_TARGETS
+// The bits below HWY_AVX3 are its later variants, of which each release of Highway has more.
 #define HWY_DISABLED_TARGETS \
-  (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_DL | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128)
+  (HWY_SSSE3 | HWY_SSE4 | (HWY_AVX3 - 1) | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128)
 #endif
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>

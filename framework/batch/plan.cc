@@ -1,6 +1,7 @@
 #include "optest/batch/plan.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <link.h>
 
 #include <set>

@@ -1,6 +1,6 @@
 #include "optest/check/coverage_lines.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

@@ -1,11 +1,10 @@
 #include "optest/config/contract_file.h"
 
-#include <google/protobuf/stubs/logging.h>
-
 #include <cmath>
 
 #include "contract.pb.h"
 #include "optest/base/names.h"
+#include "optest/io/text/protobuf_versions.h"
 #include "optest/io/text/text_format.h"
 #include "optest/op/registry.h"
 
@@ -189,7 +188,7 @@ Contract read_contract(const pb::Contract& message, const Place& place, const st
   Contract contract = *preset;
   contract.name = message.name().empty() ? name : message.name();
   add_clauses(message, place, contract);
-  const google::protobuf::LogSilencer quiet;  // about a reason that is not UTF-8
+  const QuietProtobuf quiet;  // about a reason that is not UTF-8
   contract.digest = fmt::format("{:016x}", stable_hash(message.SerializeAsString()));
   return contract;
 }

@@ -1,6 +1,6 @@
 #include "optest/diagnose/miss_grader.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,7 +1,7 @@
 // Whether the kernel has answered a slightly different question: each candidate is a call with one
 // thing changed, and it is named only if the whole output is right for it.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include "optest/judge/element_text.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 

@@ -1,6 +1,6 @@
 #include "optest/judge/verdict.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

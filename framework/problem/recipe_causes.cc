@@ -1,6 +1,7 @@
 #include "optest/problem/recipe_causes.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <numeric>

@@ -1,6 +1,6 @@
 #include "optest/report/advice.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 #include <set>

@@ -1,6 +1,6 @@
 #include "optest/report/comparable.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <initializer_list>
 

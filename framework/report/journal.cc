@@ -11,6 +11,7 @@
 
 #include "optest/base/error.h"
 #include "optest/base/text.h"
+#include "optest/io/text/protobuf_versions.h"
 
 namespace optest {
 namespace {
@@ -105,7 +106,7 @@ void Journal::discard() {
 std::optional<pb::Report> parse_journal(std::string_view bytes) {
   if (!bytes.starts_with(kFirstLine)) return std::nullopt;
   bytes.remove_prefix(kFirstLine.size());
-  const google::protobuf::LogSilencer silence;
+  const QuietProtobuf silence;
   pb::Report report;
   if (!take_record(bytes, report)) return std::nullopt;
   for (pb::CaseResult result; take_record(bytes, result);) report.add_cases()->Swap(&result);

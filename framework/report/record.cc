@@ -1,6 +1,7 @@
 #include "optest/report/record.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sys/utsname.h>
 
 #include <ctime>

@@ -4,11 +4,13 @@
 #include <google/protobuf/text_format.h>
 
 #include <climits>
+#include <tuple>
 
 #include "optest/base/error.h"
 #include "optest/base/text.h"
 #include "optest/io/overwrite.h"
 #include "optest/io/reading.h"
+#include "optest/io/text/protobuf_versions.h"
 #include "optest/io/text/text_format.h"
 #include "optest/report/journal.h"
 
@@ -48,7 +50,7 @@ pb::Report read_report_file(const Path& path) {
   pb::Report report;
   std::string problem;
   if (!text) {
-    const protobuf::LogSilencer silence;
+    const QuietProtobuf silence;
     if (!report.ParseFromArray(file->data(), static_cast<int>(file->size()))) {
       problem = "protobuf can't decode it";
     }
@@ -91,11 +93,12 @@ void check_report_path(const Path& path) {
     constexpr size_t kEnough = size_t{1} << 16;
     const std::string_view start = bytes.substr(0, kEnough);
     pb::Report report;
-    const protobuf::LogSilencer silence;
+    const QuietProtobuf silence;
     if (text) {
       parse_as_text(naming(path, [&] { return decode_text(start); }), report);
     } else {
-      report.ParseFromArray(start.data(), static_cast<int>(start.size()));
+      // It may be cut short, and then keeps the fields before the cut.
+      std::ignore = report.ParseFromArray(start.data(), static_cast<int>(start.size()));
     }
     // Any protobuf file decodes as something, and case files have a `format_version` too.
     return report.format_version() > 0 &&
@@ -109,7 +112,7 @@ void write_report(const Path& path, const pb::Report& report) {
   protobuf::TextFormat::Printer printer;
   printer.SetUseUtf8StringEscaping(true);
   printer.SetUseShortRepeatedPrimitives(true);
-  const protobuf::LogSilencer silence;
+  const QuietProtobuf silence;
   const bool written = is_text_report(path) ? printer.PrintToString(report, &bytes)
                                             : report.SerializeToString(&bytes);
   if (!written || std::ssize(bytes) > kMaxBytes) {

@@ -1,6 +1,6 @@
 #include "optest/runner/known_failures.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

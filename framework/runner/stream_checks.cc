@@ -1,6 +1,6 @@
 #include "optest/runner/stream_checks.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "optest/judge/distribution.h"
 #include "optest/op/operator.h"

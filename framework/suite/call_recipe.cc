@@ -1,6 +1,6 @@
 #include "optest/suite/call_recipe.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "optest/base/quoting.h"
 #include "optest/base/text.h"

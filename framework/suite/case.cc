@@ -1,6 +1,6 @@
 #include "optest/suite/case.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace optest {
 

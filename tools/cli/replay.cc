@@ -1,6 +1,6 @@
 #include "replay.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "optest/base/quoting.h"
 

@@ -1,4 +1,4 @@
-// oneDNN's float32 primitives on the CPU, through its version 2 interface.
+// oneDNN's float32 primitives on the CPU, in its version 2 or 3.
 
 #include <algorithm>
 #include <map>
@@ -53,11 +53,15 @@ memory wrap(const DLTensor& tensor, memory::dims shape, int rank, bool transpose
 
 memory wrap(const DLTensor& tensor, int rank) { return wrap(tensor, shape_of(tensor), rank); }
 
-template <class Primitive>
-void execute(const typename Primitive::desc& description,
-             const std::unordered_map<int, memory>& arguments) {
+template <class Primitive, class... Description>
+void execute(const std::unordered_map<int, memory>& arguments, const Description&... description) {
+#if DNNL_VERSION_MAJOR >= 3
+  const typename Primitive::primitive_desc plan(engine(), description...);
+#else
+  const typename Primitive::primitive_desc plan(typename Primitive::desc(description...), engine());
+#endif
   dnnl::stream stream(engine());
-  Primitive(typename Primitive::primitive_desc(description, engine())).execute(stream, arguments);
+  Primitive(plan).execute(stream, arguments);
   stream.wait();
 }
 
@@ -75,7 +79,7 @@ void multiply(const OptestCall& call) {
   if (call.inputs[2].data != nullptr) {
     bias = (arguments[DNNL_ARG_BIAS] = wrap(call.inputs[2], rank)).get_desc();
   }
-  execute<dnnl::matmul>({a.get_desc(), b.get_desc(), bias, y.get_desc()}, arguments);
+  execute<dnnl::matmul>(arguments, a.get_desc(), b.get_desc(), bias, y.get_desc());
 }
 
 void dispatch(const OptestCall& call) {
@@ -90,22 +94,30 @@ void dispatch(const OptestCall& call) {
     memory::dims kept = shape_of(call.inputs[0]);
     support_only(std::exchange(kept[single_axis(call)], 1) > 1, "no axis of one element");
     const memory y = wrap(call.output, kept, rank);
-    return execute<dnnl::reduction>({kReductions.at(op), x.get_desc(), y.get_desc(), 0, 0},
-                                    {{DNNL_ARG_SRC, x}, {DNNL_ARG_DST, y}});
+    return execute<dnnl::reduction>({{DNNL_ARG_SRC, x}, {DNNL_ARG_DST, y}}, kReductions.at(op),
+                                    x.get_desc(), y.get_desc(), 0.F, 0.F);
   }
   const memory y = wrap(call.output, rank);
   if (kBinary.contains(op)) {
     support_only(x.get_desc() == y.get_desc(), "only the second operand broadcasts");
     const memory b = wrap(call.inputs[1], rank);
-    execute<dnnl::binary>({kBinary.at(op), x.get_desc(), b.get_desc(), y.get_desc()},
-                          {{DNNL_ARG_SRC_0, x}, {DNNL_ARG_SRC_1, b}, {DNNL_ARG_DST, y}});
-  } else if (op == "softmax") {
-    execute<dnnl::softmax_forward>({kInference, x.get_desc(), single_axis(call)},
-                                   {{DNNL_ARG_SRC, x}, {DNNL_ARG_DST, y}});
-  } else {
-    execute<dnnl::eltwise_forward>({kInference, kUnary.at(op), x.get_desc()},
-                                   {{DNNL_ARG_SRC, x}, {DNNL_ARG_DST, y}});
+    return execute<dnnl::binary>({{DNNL_ARG_SRC_0, x}, {DNNL_ARG_SRC_1, b}, {DNNL_ARG_DST, y}},
+                                 kBinary.at(op), x.get_desc(), b.get_desc(), y.get_desc());
   }
+  const std::unordered_map<int, memory> arguments = {{DNNL_ARG_SRC, x}, {DNNL_ARG_DST, y}};
+#if DNNL_VERSION_MAJOR >= 3
+  if (op == "softmax") {
+    return execute<dnnl::softmax_forward>(arguments, kInference, algorithm::softmax_accurate,
+                                          x.get_desc(), y.get_desc(), single_axis(call));
+  }
+  execute<dnnl::eltwise_forward>(arguments, kInference, kUnary.at(op), x.get_desc(), y.get_desc(),
+                                 0.F, 0.F);
+#else
+  if (op == "softmax") {
+    return execute<dnnl::softmax_forward>(arguments, kInference, x.get_desc(), single_axis(call));
+  }
+  execute<dnnl::eltwise_forward>(arguments, kInference, kUnary.at(op), x.get_desc());
+#endif
 }
 
 void run(OptestCall& call) {

@@ -1,6 +1,6 @@
 #include "optest/check/draft/fit_limit.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -3,6 +3,7 @@
 #include <google/protobuf/text_format.h>
 
 #include <map>
+#include <tuple>
 
 #include "case.pb.h"
 #include "optest/io/hdf5.h"
@@ -94,7 +95,7 @@ class Writer {
     for (const pb::Case& message : file_.case_()) {
       std::string body;
       printer.SetInitialIndentLevel(file_.case__size() > 2 ? 0 : 1);
-      printer.PrintToString(message, &body);
+      std::ignore = printer.PrintToString(message, &body);  // a string takes all
       text += fmt::format("case {{{}{}}}\n", file_.case__size() > 2 ? " " : "\n", body);
     }
     write_file(path_, text);

@@ -90,7 +90,7 @@ class Rewriter : public Json::json_sax_t {
   bool key(std::string& name) override {
     Object& object = current();
     object.field = object.type != nullptr ? find_field_loosely(*object.type, name) : nullptr;
-    object.name = object.field != nullptr ? object.field->name() : snake_case(name);
+    object.name = object.field != nullptr ? std::string(object.field->name()) : snake_case(name);
     return true;
   }
 

@@ -67,7 +67,7 @@ struct ParserState {
 std::string unknown_field(std::string_view name, const Descriptor& type) {
   std::vector<std::string> known;
   known.reserve(type.field_count());
-  for (int i = 0; i < type.field_count(); ++i) known.push_back(type.field(i)->name());
+  for (int i = 0; i < type.field_count(); ++i) known.emplace_back(type.field(i)->name());
   return unknown_name("field", name, known);
 }
 

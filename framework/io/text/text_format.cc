@@ -14,6 +14,23 @@ namespace optest {
 
 namespace protobuf = google::protobuf;
 
+namespace {
+
+// Counts from 0, and is negative if the field has no such value. A template, so that it can ask
+// for the call that recent releases of Protobuf prefer.
+template <class Tree>
+int line_in(const Tree& tree, const protobuf::FieldDescriptor* field, int index) {
+  if constexpr (requires { tree.GetFieldLocation(field); }) {
+    const auto found =
+        field->is_repeated() ? tree.GetFieldLocation(field, index) : tree.GetFieldLocation(field);
+    return found.ok() ? found->name.start.line : -1;
+  } else {
+    return tree.GetLocation(field, field->is_repeated() ? index : -1).line;
+  }
+}
+
+}  // namespace
+
 const protobuf::FieldDescriptor* find_field_loosely(const protobuf::Descriptor& type,
                                                     std::string_view name) {
   if (const protobuf::FieldDescriptor* exact = type.FindFieldByName(std::string(name))) {
@@ -29,11 +46,11 @@ const protobuf::FieldDescriptor* find_field_loosely(const protobuf::Descriptor& 
 int Place::line_of(const std::string& field, int index) const {
   const protobuf::FieldDescriptor* descriptor = type_->FindFieldByName(field);
   if (tree_ == nullptr || descriptor == nullptr) return line_;
-  int line = tree_->GetLocation(descriptor, descriptor->is_repeated() ? index : -1).line;
+  int line = line_in(*tree_, descriptor, index);
   // A list in brackets has one location for all its values, so take the last one that there is.
   for (int low = 0, high = line < 0 && descriptor->is_repeated() ? index : 0; low < high;) {
     const int middle = low + (high - low) / 2;
-    const int found = tree_->GetLocation(descriptor, middle).line;
+    const int found = line_in(*tree_, descriptor, middle);
     if (found < 0) {
       high = middle;
     } else {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <google/protobuf/io/tokenizer.h>
 #include <google/protobuf/message.h>
 #include <google/protobuf/text_format.h>
 
@@ -12,6 +11,7 @@
 
 #include "optest/base/error.h"
 #include "optest/io/file.h"
+#include "optest/io/text/protobuf_versions.h"
 
 // Internal: protobuf text, read so that every complaint has a file, a line and a field.
 
@@ -63,9 +63,9 @@ class Place {
 };
 
 // Lines and columns count from 0.
-class FirstError : public google::protobuf::io::ErrorCollector {
+class FirstError : public ParseErrorSink {
  public:
-  void AddError(int at_line, int at_column, const std::string& text) override {
+  void take(int at_line, int at_column, std::string_view text) override {
     if (!message.empty()) return;
     line = std::max(at_line, 0);
     column = std::max(at_column, 0);

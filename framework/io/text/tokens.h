@@ -7,6 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include "optest/io/text/protobuf_versions.h"
+
 // Internal: the tokens of protobuf text or JSON, for looking through a file that may be malformed.
 // The real parsers say what is wrong with it.
 
@@ -42,8 +44,8 @@ class TokenReader {
   size_t offset_of(std::string_view token) const { return token.data() - text_.data(); }
 
  private:
-  struct IgnoreErrors : google::protobuf::io::ErrorCollector {
-    void AddError(int /*line*/, int /*column*/, const std::string& /*message*/) override {}
+  struct IgnoreErrors : ParseErrorSink {
+    void take(int /*line*/, int /*column*/, std::string_view /*message*/) override {}
   };
 
   std::string_view text_;

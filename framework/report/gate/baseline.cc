@@ -3,6 +3,7 @@
 #include <google/protobuf/text_format.h>
 
 #include <algorithm>
+#include <tuple>
 #include <unordered_set>
 
 #include "optest/base/error.h"
@@ -72,7 +73,7 @@ std::string line_of(const char* field, const google::protobuf::Message& message)
   printer.SetUseShortRepeatedPrimitives(true);
   printer.SetUseUtf8StringEscaping(true);
   std::string text;
-  printer.PrintToString(message, &text);
+  std::ignore = printer.PrintToString(message, &text);  // a string takes all
   return fmt::format("{} {{ {}}}\n", field, text);
 }
 

@@ -1,6 +1,6 @@
 #include "optest/report/render/facts.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <ctime>

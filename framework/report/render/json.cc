@@ -13,7 +13,11 @@ std::string to_json(const pb::Report& report) {
   options.add_whitespace = true;
   options.preserve_proto_field_names = true;
   // Otherwise `"complete": false` and an error of zero would be left out.
+#if GOOGLE_PROTOBUF_VERSION >= 5026000
+  options.always_print_fields_with_no_presence = true;
+#else
   options.always_print_primitive_fields = true;
+#endif
   std::string json;
   const auto status = google::protobuf::util::MessageToJsonString(report, &json, options);
   if (!status.ok()) throw Error("can't write the report as JSON: {}", status.ToString());
