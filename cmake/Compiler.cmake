@@ -22,6 +22,9 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   add_compile_options(-fvect-cost-model=dynamic)
 endif()
 
+# Each shared library adds to the start-up time. Not every compiler drops unused ones unasked.
+add_link_options(LINKER:--as-needed)
+
 if(OPTEST_WERROR)
   add_compile_options(-Werror)
 else()

@@ -14,8 +14,10 @@ else()
 endif()
 
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME runtime)
-# Keeps the libraries that were linked, where they lie outside the system's folders.
-set_target_properties(run-op-test optest-plugin-worker PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+# Keeps the libraries that were linked, where they lie outside the system's folders. The build has
+# the same run path: CMake would pad it with an empty entry, which stands for the current folder.
+set_target_properties(run-op-test optest-plugin-worker PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON
+                                                                  BUILD_WITH_INSTALL_RPATH ON)
 install(TARGETS run-op-test optest-plugin-worker DESTINATION ${programs})
 install(DIRECTORY cases framework/config/chips DESTINATION ${data}/optest)
 install(DIRECTORY golden DESTINATION ${data}/optest FILES_MATCHING PATTERN *.h5

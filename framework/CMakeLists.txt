@@ -3,6 +3,9 @@ optest_layer(base PUBLIC fmt::fmt PRIVATE OpenMP::OpenMP_CXX nlohmann_json::nloh
 target_include_directories(optest_base SYSTEM PRIVATE ${UTFCPP_INCLUDE_DIR})
 target_compile_features(optest_base PUBLIC cxx_std_20)
 optest_layer(tensor USES base PRIVATE hwy::hwy)
+# The plugin worker links a few files of these two. A batch would bring our OpenMP library with it,
+# which would displace a plugin's own.
+set_target_properties(optest_base optest_tensor PROPERTIES UNITY_BUILD OFF)
 optest_layer(npu USES tensor)
 optest_layer(accuracy USES tensor)
 optest_layer(op USES npu accuracy)

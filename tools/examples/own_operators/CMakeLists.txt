@@ -1,5 +1,5 @@
 # A project of its own, which adds operators to an installed optest.
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.22)
 project(own_operators LANGUAGES C CXX)
 
 if(NOT TARGET optest::main)
