@@ -131,7 +131,7 @@ def test_a_large_report_becomes_json_in_little_memory(cli):
     )
     lines = (case.format(i, ",".join("1" * 10)) for i in range(30_000))
     write("r.textproto", f"format_version: 1\n{''.join(lines)}errors: 'e' complete: true")
-    command = ["/usr/bin/time", "-f", "%M", PROGRAM, "report", "r.textproto", "--json", "r.json"]
+    command = ["time", "-f", "%M", PROGRAM, "report", "r.textproto", "--json", "r.json"]
     kilobytes = int(subprocess.run(command, capture_output=True, check=True).stderr)
     assert kilobytes < 100_000
     report = json.loads(Path("r.json").read_text())

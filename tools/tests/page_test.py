@@ -15,7 +15,10 @@ from torch import nn
 @pytest.fixture(scope="module")
 def browser():
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        program = shutil.which("chromium")
+        if program is None and not Path(playwright.chromium.executable_path).exists():
+            pytest.skip("needs chromium on the PATH, or `playwright install chromium`")
+        yield playwright.chromium.launch(executable_path=program)
 
 
 @pytest.fixture

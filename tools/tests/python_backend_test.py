@@ -228,6 +228,6 @@ def test_large_tensors_are_held_once(cli):
     write("kernels.py", "import numpy as np\ndef neg(x, out): np.negative(x, out)")
     write("a.textproto", f'case {{ op: "neg" shape: "{2**26}" }}')
     arguments = ["-f", "%M", PROGRAM, "a.textproto", "--backend", "python:kernels.py"]
-    run = cli(*arguments, program="/usr/bin/time")
+    run = cli(*arguments, program="time")
     tensor_kilobytes = 2 * 4 * 2**26 / 1024
     assert run.code == 0 and int(run.err) < 1.25 * tensor_kilobytes + 100_000
