@@ -4,8 +4,6 @@
 #include <fmt/format.h>
 
 #if defined(__clang__) && FMT_VERSION / 10000 == 9
-#include <fmt/format.h>
-
 template void fmt::detail::vformat_to<char>(fmt::detail::buffer<char>&, fmt::string_view,
                                             fmt::format_args, fmt::detail::locale_ref);
 #endif

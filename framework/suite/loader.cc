@@ -6,6 +6,7 @@
 
 #include "optest/base/quoting.h"
 #include "optest/base/text.h"
+#include "optest/io/file.h"
 #include "optest/suite/readers.h"
 
 namespace optest {
@@ -72,7 +73,7 @@ class Loader {
     if (!first) return entry->second;
     const std::string extension = lowercase(path.extension().string());
     if (extension == ".pb") {
-      if (!read_binary_mlu_ops_case(path, suite_)) {
+      if (!read_binary_mlu_ops_case(path, map_file(path)->text(), suite_)) {
         entry->second = "a binary file of another kind, such as a report or an ONNX tensor";
       }
       return entry->second;

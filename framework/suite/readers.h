@@ -20,7 +20,7 @@ void read_case_file(const Path& path, std::string_view text, Suite& suite);
 
 void read_mlu_ops_case(const Path& path, std::string_view text, Suite& suite);
 // False, with nothing added, for a .pb file of another kind.
-bool read_binary_mlu_ops_case(const Path& path, Suite& suite);
+bool read_binary_mlu_ops_case(const Path& path, std::string_view bytes, Suite& suite);
 
 bool is_report_table(std::string_view text);
 void read_pypto_table(const Path& path, std::string_view text, Suite& suite);

@@ -28,8 +28,16 @@ void read_widened(const Tensor& tensor, int64_t first, std::span<Wide> values) {
     for (int64_t ahead = length; ahead < end; ahead += 64) __builtin_prefetch(source + ahead, 0, 2);
     return;
   }
-  alignas(64) PackedPiece packed;
   RunCursor cursor(tensor.layout(), first);
+  // The rows of a window are long enough to widen where they lie.
+  if (cursor.stride() == 1 && cursor.run_length() >= 64) {
+    cursor.advance(std::ssize(values), [&](int64_t offset, int64_t length) {
+      widen(tensor.dtype(), tensor.storage()->data() + offset * bytes, values.first(length));
+      values = values.subspan(length);
+    });
+    return;
+  }
+  alignas(64) PackedPiece packed;
   for (int64_t done = 0; done < std::ssize(values); done += kPiece) {
     const int64_t count = std::min(kPiece, std::ssize(values) - done);
     gather_elements(cursor, count, bytes, tensor.storage()->data(), packed.data());

@@ -18,6 +18,7 @@ using Piece = std::array<double, kPiece>;
 
 // Gamma(z + 1) = z Gamma(z) carries z this far up, from where the series is exact in double.
 constexpr int kShift = 10;
+constexpr double kHalfLogTwoPi = 0.91893853320467274178;
 
 // Of a positive, normal number. It has no branch or call, so a loop around it vectorises.
 double plain_log(double x) {
@@ -36,6 +37,22 @@ double plain_log(double x) {
   return exponent * std::numbers::ln2 + (2 * s + s * z * series);
 }
 
+// sin(pi x) / pi for x from 0 to 1/2, by Taylor's series.
+double sin_pi_over_pi(double x) {
+  static constexpr std::array kSeries = [] {
+    std::array<double, 11> terms{1};
+    for (size_t k = 1; k < terms.size(); ++k) {
+      terms[k] = -terms[k - 1] / static_cast<double>(2 * k * (2 * k + 1));
+    }
+    return terms;
+  }();
+  const double z = std::numbers::pi * x * (std::numbers::pi * x);
+  const double z2 = z * z;
+  const double z4 = z2 * z2;
+  const auto pair = [z](size_t k) { return kSeries[k] + z * kSeries[k + 1]; };
+  return x + x * z * (pair(1) + z2 * pair(3) + z4 * (pair(5) + z2 * pair(7) + z4 * pair(9)));
+}
+
 // Of Gamma(z) times `factor`. Within 2e-14 plus a few ULP, for z from 1e-300 to 1e300.
 void lgamma_of_positive(const double* z, const double* factor, double* y, size_t count) {
   Piece shifted;
@@ -52,7 +69,6 @@ void lgamma_of_positive(const double* z, const double* factor, double* y, size_t
     }
     for (size_t i = 0; i < count; ++i) p[i] = plain_log(p[i]);
     for (size_t i = 0; i < count; ++i) y[i] = (w[i] - 0.5) * (plain_log(w[i]) - 1) - p[i];
-    constexpr double kHalfLogTwoPi = 0.91893853320467274178;
     for (size_t i = 0; i < count; ++i) {
       const double t = 1 / w[i];
       const double s = t * t;
@@ -69,35 +85,35 @@ void lgamma_piece(const double* x, double* y, size_t count) {
   Piece sine;
   Piece result;
   // Gamma(x) Gamma(1 - x) = pi / sin(pi x), with x first brought into [-1/2, 1/2], exactly.
-  vectorised([=, s = sine.data()] {
-    for (size_t i = 0; i < count; ++i) {
-      s[i] = std::numbers::pi * (x[i] < 0 ? x[i] - std::nearbyint(x[i]) : 0);
-    }
-  });
-  if (std::any_of(x, x + count, [](double value) { return value < 0; })) {
-    sin({sine.data(), count}, {sine.data(), count});
-  }
   vectorised([=, s = sine.data(), positive = z.data()] {
+#pragma omp simd
     for (size_t i = 0; i < count; ++i) {
+      const double reflection = sin_pi_over_pi(std::abs(x[i] - std::nearbyint(x[i])));
       positive[i] = x[i] < 0 ? 1 - x[i] : x[i];
-      s[i] = x[i] < 0 ? std::abs(s[i]) * std::numbers::inv_pi : 1;
+      s[i] = x[i] < 0 ? reflection : 1;
     }
   });
   lgamma_of_positive(z.data(), sine.data(), result.data(), count);
 
   // Near a root the terms cancel, and the poles and the ends of the range need care.
+  std::array<int64_t, kPiece> is_hard;
+  vectorised([=, s = sine.data(), r = result.data(), kept = z.data(), flags = is_hard.data()] {
+#pragma omp simd
+    for (size_t i = 0; i < count; ++i) {
+      kept[i] = x[i];
+      flags[i] = static_cast<int64_t>(std::abs(r[i]) < 0x1p-5) | static_cast<int64_t>(s[i] == 0) |
+                 static_cast<int64_t>(std::abs(x[i]) < 1e-290) |
+                 static_cast<int64_t>(!(std::abs(x[i]) < 1e300));
+      y[i] = std::copysign(1.0, x[i]) * r[i];
+    }
+  });
   std::array<uint16_t, kPiece> places;
   size_t hard = 0;
   for (size_t i = 0; i < count; ++i) {
-    const double argument = x[i];
-    const double magnitude = std::abs(result[i]);
     places[hard] = static_cast<uint16_t>(i);
-    z[hard] = argument;
-    hard += static_cast<size_t>(magnitude < 0x1p-5) | static_cast<size_t>(sine[i] == 0) |
-            static_cast<size_t>(std::abs(argument) < 1e-290) |
-            static_cast<size_t>(!(std::abs(argument) < 1e300));
-    y[i] = std::copysign(1.0, argument) * result[i];
+    hard += is_hard[i];
   }
+  for (size_t i = 0; i < hard; ++i) z[i] = z[places[i]];
   careful_lgamma({z.data(), hard}, {z.data(), hard});
   for (size_t i = 0; i < hard; ++i) y[places[i]] = z[i];
 }
@@ -111,14 +127,16 @@ void lgamma(In x, Out y) {
 }
 
 void rough_lgamma(In x, Out y) {
-  Piece ones;
-  Piece z;
-  ones.fill(1);
-  for (size_t first = 0; first < x.size(); first += kPiece) {
-    const size_t count = std::min(kPiece, x.size() - first);
-    std::copy_n(&x[first], count, z.begin());
-    lgamma_of_positive(z.data(), ones.data(), &y[first], count);
-  }
+  vectorised([x, y] {
+#pragma omp simd
+    for (size_t i = 0; i < x.size(); ++i) {
+      // Stirling's series alternates, so it falls short where it ends on a negative term.
+      const double t = 1 / x[i];
+      const double series = t * (1.0 / 12 - t * t * (1.0 / 360));
+      const double value = (x[i] - 0.5) * (plain_log(x[i]) - 1) + (kHalfLogTwoPi - 0.5) + series;
+      y[i] = value < 0 ? std::min(value + 6e-4, 0.0) : value;
+    }
+  });
 }
 
 }  // namespace optest::wide

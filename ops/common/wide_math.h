@@ -34,7 +34,7 @@ void erf(In x, Out y);
 void erfc(In x, Out y);
 // To 12 digits; for a negative argument, plus 2e-15.
 void lgamma(In x, Out y);
-// For finite arguments of 1 or more: to 12 digits plus 2e-14, which is enough for a limit.
+// For a limit, and finite arguments of 1 or more: up to 6e-4 nearer to zero than the truth.
 void rough_lgamma(In x, Out y);
 // SLEEF's, which is slow. For a negative argument it may be off by a further 1e-15.
 void careful_lgamma(In x, Out y);

@@ -58,5 +58,17 @@ TEST(WideMath, LgammaKeepsTwelveDigitsEvenBesideItsRoots) {
                1e-12, 2e-15);
 }
 
+TEST(WideMath, RoughLgammaNeverWidensALimit) {
+  const std::vector<double> x = arguments({"uniform(1, 3)", "loguniform(1, 1e38)", "mix(1, 2)"});
+  std::vector<double> y(x.size());
+  rough_lgamma(x, y);
+  for (size_t i = 0; i < x.size(); ++i) {
+    int sign = 0;
+    const double truth = std::abs(lgamma_r(x[i], &sign));
+    ASSERT_LE(std::abs(y[i]), truth * (1 + 1e-14)) << x[i];
+    ASSERT_GE(std::abs(y[i]), truth * (1 - 1e-14) - 6e-4) << x[i];
+  }
+}
+
 }  // namespace
 }  // namespace optest::wide

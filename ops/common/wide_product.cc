@@ -73,7 +73,10 @@ const double* pack_strips(const wide::MatrixView& b, int64_t first, int64_t dept
     for (int64_t k = first; k < first + depth; ++k, out += kColumns) {
       const double* in = b.data + k * row_step + column * column_step;
       if (count == kColumns && !b.transposed) {
-        std::copy_n(in, kColumns, out);
+#pragma GCC unroll 4
+        for (int64_t j = 0; j < kColumns; j += kLanes) {
+          hn::Store(hn::LoadU(kDoubles, in + j), kDoubles, out + j);
+        }
       } else if (count == kColumns) {
 #pragma GCC unroll 8
         for (int64_t j = 0; j < kColumns; ++j) out[j] = in[j * column_step];

@@ -13,6 +13,9 @@
 namespace optest::matmul {
 namespace {
 
+// From this depth on, a second look starts with a glance.
+constexpr int64_t kDeepProduct = 1024;
+
 // The products behind one output, for its second look.
 class DotProduct {
  public:
@@ -58,6 +61,7 @@ class DotProduct {
   }
 
   bool is_excused(const OperatorLimit& limit) const {
+    if (limit.excused_inputs.empty()) return false;
     const auto excused = [&](double x) { return limit.excuses(dtype_, x); };
     return std::ranges::any_of(a_, excused) || std::ranges::any_of(b_, excused) ||
            (has_bias_ && limit.excuses(bias_type_, bias_));
@@ -175,6 +179,20 @@ double with_coarser_rounding(double slack, double value, DType result) {
   return slack + (ulp_at(std::abs(value) + slack, format) - ulp_at(value, format)) / 2;
 }
 
+// A part of one output's slack, from its first few products. It settles most doubts, and spares
+// the walk down a whole column of b, which misses the cache at every step.
+double slack_at_a_glance(const Panel& panel, int64_t row, int64_t column, double value,
+                         const SumNoise& noise) {
+  std::array<double, 256> a;
+  std::array<double, 256> b;
+  const int64_t count = std::min(std::ssize(a), panel.depth / 8);
+  panel.a({{row, 0}, {1, count}}, std::span(a).first(count));
+  panel.b({{0, column}, {count, 1}}, std::span(b).first(count));
+  double squares = 0;
+  for (int64_t i = 0; i < count; ++i) squares += a[i] * b[i] * a[i] * b[i];
+  return noise.quick(panel.depth + 1, squares, value);
+}
+
 Alternatives look_again(const Panel& panel, const DotProduct& dot, double value, double got,
                         DType result, const Contract& contract) {
   const double storing = dot.storing_error();
@@ -223,6 +241,12 @@ void expect_floats(const Panel& panel, const std::vector<double>& sums, DType re
       }
     }
     const auto second_look = [&](int64_t j, double got) -> Alternatives {
+      if (panel.depth >= kDeepProduct && std::isfinite(values[j])) {
+        const double least = slack_at_a_glance(panel, row, j, values[j], noise);
+        if (std::abs(got - values[j]) <= least + ulp_at(values[j], format_of(result)) / 2) {
+          return {{.value = values[j], .slack = least}};
+        }
+      }
       const DotProduct dot(panel, row, j, contract);
       if (dot.is_excused(own_limit)) return {Alternative::unjudged()};
       return look_again(panel, dot, values[j], got, result, contract);

@@ -6,6 +6,7 @@
 #include "optest/backend/session.h"
 #include "optest/base/quoting.h"
 #include "optest/io/numpy.h"
+#include "optest/io/onnx.h"
 #include "optest/io/packed.h"
 #include "optest/io/reading.h"
 #include "optest/io/safetensors.h"
@@ -61,9 +62,7 @@ void pattern(std::string_view bytes) {
 }
 
 // Goes as far as each operator's shape rule, which does arithmetic on what the file says.
-void read_as(const char* file_name, std::string_view bytes) {
-  Suite suite;
-  read_cases(Path("no such folder") / file_name, decode_text(bytes), suite);
+void check_cases(const Suite& suite) {
   for (const Case& test : suite.cases) {
     require(!test.name.empty() && test.name.find('\n') == std::string::npos &&
                 printable(test.name) == test.name,
@@ -78,6 +77,18 @@ void read_as(const char* file_name, std::string_view bytes) {
       continue;  // A file may well hold an illegal call.
     }
   }
+}
+
+void read_as(const char* file_name, std::string_view bytes) {
+  Suite suite;
+  read_cases(Path("no such folder") / file_name, decode_text(bytes), suite);
+  check_cases(suite);
+}
+
+void mlu_ops_binary(std::string_view bytes) {
+  Suite suite;
+  read_binary_mlu_ops_case("no such folder/case.pb", bytes, suite);
+  check_cases(suite);
 }
 
 void journal(std::string_view bytes) {
@@ -99,6 +110,8 @@ const std::map<std::string, Target>& targets() {
       {"npy", npy},
       {"npz", npz},
       {"safetensors", safetensors},
+      {"onnx_tensor", [](std::string_view bytes) { require_round_trip(parse_onnx_tensor(bytes)); }},
+      {"mlu_ops_binary", mlu_ops_binary},
       {"pattern", pattern},
       {"journal", journal},
       {"reply", reply},

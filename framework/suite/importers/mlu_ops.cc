@@ -244,13 +244,12 @@ void read_mlu_ops_case(const Path& path, std::string_view text, Suite& suite) {
   suite.cases.push_back(case_of(node, path, text, place));
 }
 
-bool read_binary_mlu_ops_case(const Path& path, Suite& suite) {
-  const std::shared_ptr<Storage> bytes = map_file(path);
+bool read_binary_mlu_ops_case(const Path& path, std::string_view bytes, Suite& suite) {
   const std::optional<mlu::Node> node =
-      naming(path, [&] { return parse_binary_mlu_ops_case(bytes->text()); });
+      naming(path, [&] { return parse_binary_mlu_ops_case(bytes); });
   if (!node) return false;
   const Place place(path.string(), 1, 1, nullptr, mlu::Node::descriptor());
-  suite.cases.push_back(case_of(*node, path, bytes->text(), place));
+  suite.cases.push_back(case_of(*node, path, bytes, place));
   return true;
 }
 

@@ -72,7 +72,25 @@ class RowBlock {
   };
 
   static void square(std::span<double> values) {
-    for (double& x : values) x *= x;
+    vectorised([values] {
+      for (double& x : values) x *= x;
+    });
+  }
+
+  // In eight chains, so that the order is the same on every processor.
+  static double total_of(std::span<const double> values) {
+    double total = 0;
+    vectorised([values, &total] {
+      std::array<double, 8> chains{};
+      size_t i = 0;
+      for (; i + chains.size() <= values.size(); i += chains.size()) {
+#pragma omp simd
+        for (size_t j = 0; j < chains.size(); ++j) chains[j] += values[i + j];
+      }
+      for (; i < values.size(); ++i) total += values[i];
+      for (const double chain : chains) total += chain;
+    });
+    return total;
   }
 
   // The first `sampled` of the keys count towards the noise.
@@ -87,8 +105,8 @@ class RowBlock {
                       {operand_.data(), depth_, sampled, true});
 
     if (width_ > 0) head_.read(&Run<Tensor>::values, first, count, operand_);
-    const bool finite =
-        width_ == 0 || std::ranges::all_of(operand_, [](double x) { return std::isfinite(x); });
+    // Values of 32 bits or fewer can't overflow a sum in double.
+    const bool finite = width_ == 0 || std::isfinite(total_of(operand_));
     for (int64_t row = 0; row < rows_; ++row) {
       const std::span scores(&scores_[row * count], count);
       const std::span noise(&noise_[row * sampled], sampled);
@@ -113,8 +131,11 @@ class RowBlock {
 
   // Applies any softcap, and turns `noise` from sums of squared terms into variances of scores.
   void cap(std::span<double> scores, std::span<double> noise) const {
-    for (size_t i = 0; i < noise.size(); ++i)
-      noise[i] = 2 * model_.rounding * noise[i] + model_.of_product(noise[i], scores[i]);
+    vectorised([model = model_, scores, noise] {
+#pragma omp simd
+      for (size_t i = 0; i < noise.size(); ++i)
+        noise[i] = 2 * model.rounding * noise[i] + model.of_product(noise[i], scores[i]);
+    });
     if (scoring_.softcap == 0) return;
     for (double& score : scores) score /= scoring_.softcap;
     wide::tanh(scores, scores);
@@ -155,28 +176,36 @@ class RowBlock {
     if (top != state.top) rescale(row, std::exp(state.top - top));
     state.top = top;
     wide::exp(scores, scores);
-    // In eight chains, so that the order is the same on every processor.
-    std::array<double, 8> totals{};
-    for (size_t i = 0; i < scores.size(); ++i) totals[i % totals.size()] += scores[i];
-    for (const double total : totals) state.total += total;
+    state.total += total_of(scores);
 
     const auto [first, end] = scoring_.band.range(first_row_ + row, 1, head_.key_count());
     const double of_share = 2 * model_.rounding + model_.of_sum(end - first) / 4;
-    for (size_t i = 0; i < noise.size(); ++i) {
-      const double of_score =
-          scores[i] == 0 ? 0 : (noise[i] + model_.of_softmax) * scores[i] * scores[i];
-      state.score_variance += of_score;
-      noise[i] = 0.75 * of_score + of_share * scores[i] * scores[i];
-    }
+    vectorised([of_softmax = model_.of_softmax, scores, noise] {
+#pragma omp simd
+      for (size_t i = 0; i < noise.size(); ++i) {
+        const double of_score = (noise[i] + of_softmax) * scores[i] * scores[i];
+        noise[i] = scores[i] == 0 ? 0 : of_score;
+      }
+    });
+    state.score_variance += total_of(noise);
+    vectorised([of_share, scores, noise] {
+#pragma omp simd
+      for (size_t i = 0; i < noise.size(); ++i)
+        noise[i] = 0.75 * noise[i] + of_share * scores[i] * scores[i];
+    });
   }
 
   void rescale(int64_t row, double factor) {
     states_[row].total *= factor;
     states_[row].score_variance *= factor * factor;
-    for (int64_t i = row * width_; i < (row + 1) * width_; ++i) {
-      sums_[i] *= factor;
-      variances_[i] *= factor * factor;
-    }
+    vectorised([factor, width = width_, sums = sums_.data() + row * width_,
+                variances = variances_.data() + row * width_] {
+#pragma omp simd
+      for (int64_t i = 0; i < width; ++i) {
+        sums[i] *= factor;
+        variances[i] *= factor * factor;
+      }
+    });
   }
 
   const Scoring& scoring_;
@@ -191,9 +220,10 @@ class RowBlock {
   std::vector<State> states_;
   std::vector<double> sums_;
   std::vector<double> variances_;
-  std::vector<double> operand_;  // the keys of a tile, and then its values
-  std::vector<double> scores_;
-  std::vector<double> noise_;
+  // Room for one tile. A thread keeps it, as fresh pages would cost more than filling them.
+  static inline thread_local std::vector<double> operand_;  // the keys, and then the values
+  static inline thread_local std::vector<double> scores_;
+  static inline thread_local std::vector<double> noise_;
 };
 
 void expect_rows(const Call& call, const Contract& contract, const Scoring& scoring,
