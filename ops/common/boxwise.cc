@@ -18,7 +18,7 @@ DType stored_type(const Signature& signature) {
 
 class Boxwise {
  public:
-  Boxwise(const Call& call, const Contract& contract, BoxFormula formula, Dims extents,
+  Boxwise(const Call& call, const Contract& contract, BoxFormula formula, const Dims& extents,
           bool by_element, int64_t cost)
       : call_(call),
         contract_(contract),

@@ -19,8 +19,9 @@ std::vector<AttributeSpec> sliding_attributes() {
 Dims require_integers(const Signature& signature, const char* name, size_t count, int64_t least) {
   Dims entries = signature.attributes.integers(name);
   if (entries.size() == count && std::ranges::min(entries) >= least &&
-      std::ranges::max(entries) <= INT32_MAX)
+      std::ranges::max(entries) <= INT32_MAX) {
     return entries;
+  }
   throw Refusal(Cause::kAttribute, "{}={} must be {} integers from {} to 2^31 - 1", name,
                 list_text(entries), count, least);
 }
@@ -32,8 +33,9 @@ std::array<Sliding, 2> sliding_of(const Signature& signature, const Dims& window
   const Dims pads = require_integers(signature, "pads", 4, 0);
   const auto along = [&](size_t i) {
     const Sliding axis{x[2 + i], window[i], strides[i], dilations[i], pads[i], pads[2 + i]};
-    if (axis.extent > 0 && axis.window > 0 && axis.reach() <= axis.extent + pads[i] + pads[2 + i])
+    if (axis.extent > 0 && axis.window > 0 && axis.reach() <= axis.extent + pads[i] + pads[2 + i]) {
       return axis;
+    }
     throw Refusal(
         Cause::kShape, "a window that covers {} {} does not fit an image of {} with pads={}",
         axis.reach(), i == 0 ? "rows" : "columns", shape_text({x[2], x[3]}), list_text(pads));

@@ -71,7 +71,7 @@ std::vector<Noisy> rotated(Evaluation& evaluation, const Box& box) {
 // Both tables as [B, S, R/2]: if there are positions, the scalar unit steers a copy of each row.
 std::array<Global, 2> tables_by_token(const Launch& launch) {
   const Global& positions = launch.inputs[kPositions];
-  const std::array tables = {launch.inputs[kCos], launch.inputs[kSin]};
+  std::array tables = {launch.inputs[kCos], launch.inputs[kSin]};
   if (!positions.present()) return tables;
   const Dims shape = {positions.shape()[0], positions.shape()[1], tables[0].shape()[1]};
   std::array picked = {launch.device.workspace(tables[0].dtype(), shape),

@@ -72,8 +72,9 @@ Reference reference(const Call& call, const Contract& contract) {
                 .a = filters_of(call, conv, box.starts[1]),
                 .b = patches_of(call, conv, tiles[part]),
                 .padded = std::ranges::max(call.attributes().integers("pads")) > 0};
-    if (call.inputs[kBias].present())
+    if (call.inputs[kBias].present()) {
       panel.bias = with_axis(sliced(call.inputs[kBias], 0, box.starts[1], box.shape[1]), 1);
+    }
     sink.enter(Region::of(box));
     expect_panel(panel, call, contract, sink);
   };

@@ -37,12 +37,14 @@ struct ConvPlan {
     while (depth * (weight_bytes(conv) + image_bytes(conv)) + bias_bytes() >
            chip.bytes(Space::kL1)) {
       int64_t* cut = &channels;
-      if (*cut == 1)
+      if (*cut == 1) {
         cut = weight_bytes(conv) > image_bytes(conv) ? &filters
                                                      : &positions[positions[0] > 1 ? 0 : 1];
+      }
       if (*cut == 1) cut = &depth;
-      if (*cut == 1)
+      if (*cut == 1) {
         throw npu::TilingError("one window of one channel does not fit the {}'s L1", chip.name);
+      }
       *cut = ceil_div(*cut, 2);
     }
   }

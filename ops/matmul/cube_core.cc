@@ -72,8 +72,9 @@ void CubeCore::compute_view(const Operands& operands, const Box& view, Span k,
   for (int64_t i = 0; i < blocks.size(); ++i) {
     if (resident) stage(operands, blocks[i], k);
     const BoxGrid tiles(blocks[i], {tile_.m.l0, tile_.n.l0});
-    for (int64_t j = 0; j < tiles.size(); ++j)
+    for (int64_t j = 0; j < tiles.size(); ++j) {
       compute_tile(operands, tiles[j], k, resident, target);
+    }
     if (resident) unstage();
   }
 }

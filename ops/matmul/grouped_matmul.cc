@@ -31,12 +31,14 @@ void require_valid_sizes(const Call& call) {
   const int64_t rows = call.inputs[kA].shape()[0];
   int64_t total = 0;
   for (const int64_t size : call.inputs[kSizes].to_integers()) {
-    if (size < 0 || size > rows)
+    if (size < 0 || size > rows) {
       throw Refusal(Cause::kIndex, "group_sizes holds {}, but a has {} rows", size, rows);
+    }
     total += size;
   }
-  if (total != rows)
+  if (total != rows) {
     throw Refusal(Cause::kIndex, "group_sizes add up to {}, but a has {} rows", total, rows);
+  }
 }
 
 // Each group keeps its size while there are rows, and the last takes what is left.

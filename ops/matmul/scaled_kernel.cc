@@ -90,8 +90,9 @@ class Epilogue {
   void add(Value& sum, const Global& products, const Box& box, int64_t k) const {
     Lanes& lanes = sum.lanes();
     Value term = convert(lanes.load(products), DType::kFloat32);
-    if (of_a_.table.present())
+    if (of_a_.table.present()) {
       term = term * lanes.load(of_a_.at(k, box.starts[0], box.shape[0]), 0);
+    }
     if (of_b_.table.present()) term = term * lanes.load(of_b_.at(k, box.starts[1], box.shape[1]));
     lanes.core().vector(npu::Op::kAdd, sum.tile(), {sum.tile(), term.tile()});
   }
@@ -182,22 +183,26 @@ void kernel(const Launch& launch) {
                                         Matrix(sliced(b, 1, tile.starts[1], tile.shape[1]))};
       const Box local = Box::whole(tile.shape);
       std::vector<Value> sums;
-      for (int v = 0; v < ceil_div(tile.shape[0], share[0]); ++v)
+      sums.reserve(ceil_div(tile.shape[0], share[0]));
+      for (int v = 0; v < ceil_div(tile.shape[0], share[0]); ++v) {
         sums.push_back(epilogue.start(lanes[v], share_of(tile, share[0], v)));
+      }
       for (const Span& k : stretches) {
         cube.compute_view(operands, local, k, Matrix(products.begin(group.cube(), turn)));
         products.end(group.cube(), turn);
         for (int v = 0; v < vectors; ++v) {
           const Global slot = products.begin(group.vector(v), turn);
-          if (v < std::ssize(sums))
+          if (v < std::ssize(sums)) {
             epilogue.add(sums[v], slot.window(share_of(local, share[0], v)),
                          share_of(tile, share[0], v), k.first);
+          }
           products.end(group.vector(v), turn);
         }
         ++turn;
       }
-      for (int v = 0; v < std::ssize(sums); ++v)
+      for (int v = 0; v < std::ssize(sums); ++v) {
         lanes[v].store(launch.output.window(share_of(tile, share[0], v)), sums[v]);
+      }
     }
   });
 }

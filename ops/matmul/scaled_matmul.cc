@@ -89,8 +89,9 @@ Reference reference(const Call& call, const Contract& contract) {
                 .a = dequantised(call, contract, kA, {box.starts[0], 0}),
                 .b = dequantised(call, contract, kB, {0, box.starts[1]}),
                 .scalings = 4};
-    if (call.inputs[kBias].present())
+    if (call.inputs[kBias].present()) {
       panel.bias = sliced(call.inputs[kBias], 0, box.starts[1], box.shape[1]);
+    }
     if (is_weight_only(dtype)) {
       panel.stored_b = [exact = panel.b, dtype](const Box& window, std::span<double> values) {
         exact(window, values);
@@ -123,8 +124,9 @@ struct Scaling {
 Probe& add_scaled(Probes& probes, const Scaling& scaling, const Dims& mkn, DType of_b) {
   const auto counts = [](const Dims& shape, const Dims& block) {
     Dims result;
-    for (size_t i = 0; i < block.size(); ++i)
+    for (size_t i = 0; i < block.size(); ++i) {
       result.push_back(block[i] == 0 ? 1 : ceil_div(shape[i], block[i]));
+    }
     return result;
   };
   const Dims a = {mkn[0], mkn[1]};
@@ -156,8 +158,9 @@ void add_probes(Probes& probes) {
                                  {"blocks", {1, 128}, {128, 128}},
                                  by_group,
                                  {"mixed", {1, 64}, {0, 1}}}) {
-    for (const Dims& sizes : {round, ragged})
+    for (const Dims& sizes : {round, ragged}) {
       add_scaled(probes, scaling, sizes, of_b).vary_placement = sizes == ragged;
+    }
   }
   for (const Dims& sizes : std::vector<Dims>{{1, 1, 1},
                                              {1, 4096, 64},
@@ -169,8 +172,9 @@ void add_probes(Probes& probes) {
                                              {5, 0, 7}}) {
     add_scaled(probes, by_channel, sizes, of_b);
   }
-  for (const int64_t length : probes.lengths())
+  for (const int64_t length : probes.lengths()) {
     add_scaled(probes, by_channel, {5, length, 7}, of_b);
+  }
   DTypes others =
       is_float(probes.dtype) ? DTypes{kFloat8E4M3Fn, kFloat8E5M2, kFloat4E2M1Fn} : DTypes{};
   if (weight_only || !is_float(probes.dtype)) others = others + DTypes{kUInt8, kInt4, kUInt4};

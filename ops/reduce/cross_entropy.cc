@@ -21,7 +21,7 @@ TensorSpec infer(const Signature& signature) {
   losses.shape.pop_back();
   require_shape(signature, kTargets, losses.shape);
   if (const double smoothing = signature.attributes.real("label_smoothing");
-      !(smoothing >= 0 && smoothing <= 1)) {
+      std::isnan(smoothing) || smoothing < 0 || smoothing > 1) {
     throw Refusal(Cause::kAttribute, "label_smoothing={} must be from 0 to 1", smoothing);
   }
   return losses;
@@ -97,8 +97,9 @@ void kernel(const Launch& launch) {
 void add_probes(Probes& probes) {
   probe_each_size(probes);
   probes.add_sized("round", {{"rows", 64}, {"classes", 256}}).vary_placement = true;
-  for (const int64_t classes : {32000, 151936})
+  for (const int64_t classes : {32000, 151936}) {
     probes.add_sized("vocabulary", {{"rows", 3}, {"classes", classes}});
+  }
   for (const int64_t classes : {171, 1025}) {
     const Sizes sizes = {{"classes", classes}};
     for (const auto& [label, pattern, crossed] : line_data(probes.dtype, classes, false)) {

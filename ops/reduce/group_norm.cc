@@ -66,8 +66,9 @@ void kernel(const Launch& launch) {
   const BlockRun groups = block_runs(1, shape[1], channels_per_group(launch.signature)).front();
   std::vector<npu::Global> inputs = launch.inputs;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (inputs[i].present())
+    if (inputs[i].present()) {
       inputs[i] = groups.elements(i == kX ? inputs[i] : along_axis(inputs[i], 1, shape));
+    }
   }
   const npu::Tiling tiling = groups.tiling(launch.tiling, shape);
   const Launch stage{launch.device, launch.signature, inputs, groups.elements(launch.output),

@@ -89,6 +89,7 @@ std::vector<Noisy> experts(Evaluation& evaluation, const Box& box) {
   if (std::isnan(routing.softmax.total.value)) evaluation.leave_unjudged();
   if (evaluation.mode != Evaluation::Mode::kQuick) admit_rival(evaluation, routing, box);
   std::vector<Noisy> chosen;
+  chosen.reserve(box.shape.back());
   for (int64_t i = 0; i < box.shape.back(); ++i) {
     chosen.emplace_back(static_cast<double>(routing.ranking[box.starts.back() + i]));
   }

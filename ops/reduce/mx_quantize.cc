@@ -121,8 +121,9 @@ void kernel(const Launch& launch) {
   const auto scale_of = [&](const Value& amax) {
     Value code = (as_int(amax) >> 23) - ((greatest >> 23) - 127);
     // A mask is -1 where it is set.
-    if (rounds_up(launch.attributes()))
+    if (rounds_up(launch.attributes())) {
       code = code - ((as_int(amax) & kFraction) > (greatest & kFraction));
+    }
     const Value scale = as_float(select(code > 0, code << 23, 1 << 22));
     return select(amax < HUGE_VALF, scale, std::nanf(""));
   };

@@ -62,8 +62,9 @@ std::vector<Noisy> input_gradient(Evaluation& evaluation, const Box& box) {
       !std::isnan(row.standardise.scale.value)) {
     evaluation.leave_unjudged();
   }
-  for (size_t i = 0; i < dx.size(); ++i)
+  for (size_t i = 0; i < dx.size(); ++i) {
     dx[i] = (dx[i] - shift - row.unit[i] * slope) * row.standardise.scale;
+  }
   return dx;
 }
 
@@ -81,8 +82,9 @@ std::vector<Noisy> parameter_gradient(Evaluation& evaluation, const Box& all) {
     for (size_t i = 0; i < sums.size(); ++i) {
       sums[i].add(row.unit[i] * row.grad[i]);
       // Rounding decides the sign of such a product, or whether it is NaN.
-      if (std::isinf(row.grad[i]) && std::abs(row.unit[i].value) <= row.unit[i].noise)
+      if (std::isinf(row.grad[i]) && std::abs(row.unit[i].value) <= row.unit[i].noise) {
         evaluation.leave_unjudged();
+      }
     }
   }
   std::vector<Noisy> totals(sums.size());
@@ -164,8 +166,9 @@ void kernel(const Launch& launch) {
 void add_probes(Probes& probes) {
   probe_each_size(probes);
   probes.add_sized("round", {{"rows", 64}, {"width", 256}}).vary_placement = true;
-  for (const int64_t width : {768, 4096, 5120})
+  for (const int64_t width : {768, 4096, 5120}) {
     probes.add_sized("", {{"rows", 3}, {"width", width}});
+  }
   const Pattern normal = Pattern::normal(0, 1);
   for (const Sizes& sizes : {Sizes{}, Sizes{{"rows", 1031}, {"width", 19}}}) {
     add_with_data(probes, "offset", sizes, {normal, Pattern::normal(30, 1)});
@@ -177,8 +180,9 @@ void add_probes(Probes& probes) {
                   {Pattern::normal(1, 0.3), Pattern::normal(1, 1), Pattern::normal(1, 0.1)});
   }
   probe_special_values(probes, kGrad);
-  for (const Dims& x : std::vector<Dims>{{173}, {3, 5, 7}, {0, 7}})
+  for (const Dims& x : std::vector<Dims>{{173}, {3, 5, 7}, {0, 7}}) {
     probes.add({"", {{x}, {x}, {Dims{x.back()}}}});
+  }
   probes.add_factor(std::vector<AttributeTexts>{{{"eps", "0.1"}}, {{"eps", "1e-12"}}});
 }
 

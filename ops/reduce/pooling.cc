@@ -144,8 +144,9 @@ void kernel(const Launch& launch) {
           sliced(rows, 3, index % axes[1].window, shape[3], axes[1].stride).window(box));
     };
     Value total = tap(0);
-    for (int64_t i = 1; i < axes[0].window * axes[1].window; ++i)
+    for (int64_t i = 1; i < axes[0].window * axes[1].window; ++i) {
       total = apply(op, {total, tap(i)});
+    }
     if (op == npu::Op::kAdd) {
       const Value count = counts_along(lanes, launch.signature, axes[0], 2, box) *
                           counts_along(lanes, launch.signature, axes[1], 3, box);

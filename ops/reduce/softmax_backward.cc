@@ -18,8 +18,9 @@ int64_t length_of(const Signature& signature) {
 
 TensorSpec infer(const Signature& signature) {
   require_shape(signature, kY, signature.input(kGrad).shape);
-  if (length_of(signature) == 0)
+  if (length_of(signature) == 0) {
     throw Refusal(Cause::kShape, "softmax_backward has no result for an empty axis");
+  }
   return signature.input(kGrad);
 }
 

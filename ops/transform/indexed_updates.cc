@@ -98,7 +98,7 @@ TensorSpec infer(const Signature& signature) {
   source.insert(source.begin() + update.order[0], list[0]);
   require_shape(signature, update.source, source);
   if (!is_float(x.dtype) &&
-      !(update.alpha == std::trunc(update.alpha) && std::abs(update.alpha) <= INT16_MAX)) {
+      (update.alpha != std::trunc(update.alpha) || std::abs(update.alpha) > INT16_MAX)) {
     throw Refusal(Cause::kAttribute, "alpha={} must be an integer of 16 bits, for {}", update.alpha,
                   name_of(x.dtype));
   }
@@ -233,13 +233,15 @@ void make_index_valid(const Call& call, const Tensor& input) {
   const Update update(call.signature);
   size_t axis = 0;
   while (axis + 1 < update.indices.size() &&
-         call.inputs[update.indices[axis]].storage() != input.storage())
+         call.inputs[update.indices[axis]].storage() != input.storage()) {
     ++axis;
+  }
   const int64_t extent = update.shape[axis];
   bring_into_range(input, -extent, extent);
   if (update.adds || axis + 1 < update.indices.size() ||
-      input.size() > element_count(update.leading(update.shape)))
+      input.size() > element_count(update.leading(update.shape))) {
     return;
+  }
   const Dims places = update.leading(update.shape);
   const Update::Moves moves = update.moves_of(call);
   int64_t free = 0;
@@ -247,8 +249,9 @@ void make_index_valid(const Call& call, const Tensor& input) {
     if (moves[i].first != moves[i - 1].first) continue;
     while (!update.moves_into(moves, unravel(free, places)).empty()) ++free;
     const Dims place = unravel(free++, places);
-    for (size_t j = 0; j < place.size(); ++j)
+    for (size_t j = 0; j < place.size(); ++j) {
       call.inputs[update.indices[j]].write(moves[i].second, std::span(&place[j], 1));
+    }
   }
 }
 
@@ -270,8 +273,9 @@ void add_probes(Probes& probes) {
   add("round", kRoundShape, 32).vary_placement = true;
   add("ragged", kRaggedShape, 19).vary_placement = true;
   for (const Dims& x :
-       std::vector<Dims>{{173}, {9, 1}, {9, 7}, {9, 1025}, {7, 7168}, {9, 5, 7}, {9, 0}})
+       std::vector<Dims>{{173}, {9, 1}, {9, 7}, {9, 1025}, {7, 7168}, {9, 5, 7}, {9, 0}}) {
     add("", x, 7);
+  }
   for (const int64_t length : probes.lengths()) add("", {5, length}, 3);
   add("none", kRaggedShape, 0);
   add("negative", kRaggedShape, 3, Pattern::cycle({-1, -41, 7}));

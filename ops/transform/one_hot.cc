@@ -33,8 +33,9 @@ std::vector<Noisy> marks(Evaluation& evaluation, const Box& box) {
   std::vector<Noisy> results;
   for (int64_t index : evaluation.call.inputs[0].window(rows).to_integers()) {
     if (index < 0) index += classes_of(evaluation.call.signature);
-    for (int64_t i = 0; i < box.shape.back(); ++i)
+    for (int64_t i = 0; i < box.shape.back(); ++i) {
       results.emplace_back(box.starts.back() + i == index ? 1 : 0);
+    }
   }
   return results;
 }
@@ -62,8 +63,9 @@ void add_probes(Probes& probes) {
   };
   add("round", {64}, 256).vary_placement = true;
   add("ragged", {41}, 173).vary_placement = true;
-  for (const Dims& shape : std::vector<Dims>{{}, {0}, {1}, {3, 5}, {3, 2, 5}, {kManyRows}})
+  for (const Dims& shape : std::vector<Dims>{{}, {0}, {1}, {3, 5}, {3, 2, 5}, {kManyRows}}) {
     add("", shape, 7);
+  }
   add("", {9}, 1);
   for (const int64_t length : probes.lengths()) add("", {3}, length);
   add("ends", {5}, kLongLength, Pattern::cycle({0, kLongLength - 1, 65536}));

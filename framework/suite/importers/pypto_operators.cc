@@ -46,8 +46,9 @@ class Columns {
   }
 
   void read_comparison() {
-    if (has("mode") && row_.read("mode", lowercase) != "bool")
+    if (has("mode") && row_.read("mode", lowercase) != "bool") {
       throw Unsupported("the result is packed into bits");
+    }
     scalar_second();
   }
 
@@ -68,8 +69,9 @@ class Columns {
 
   void read_pad() {
     Dims after = spec_of(0).shape;
-    if (after.size() != output_.shape.size())
+    if (after.size() != output_.shape.size()) {
       throw Error("output_shape: has another rank than the input");
+    }
     std::ranges::transform(output_.shape, after, after.begin(), std::minus());
     test_.attributes = {{"before", list_text(Dims(after.size(), 0))}, {"after", list_text(after)}};
     const std::string kind =
@@ -126,17 +128,20 @@ class Columns {
 
   // A scale for each line along `axis` is one for each block, with the whole line as the block.
   void read_dequantize() {
-    if (!has("use_zero_points") || !row_.read("use_zero_points", parse_bool))
+    if (!has("use_zero_points") || !row_.read("use_zero_points", parse_bool)) {
       test_.inputs.resize(2);
+    }
     const Dims x = spec_of(0).shape;
     const int64_t axis = row_.read("axis", parse_int);
-    if (axis >= 0 || -axis > std::ssize(x))
+    if (axis >= 0 || -axis > std::ssize(x)) {
       throw Unsupported("the axis {} does not count from the end", axis);
+    }
     Dims entries = x;
     entries.end()[axis] = 1;
     for (size_t i = 1; i < test_.inputs.size(); ++i) {
-      if (spec_of(i).size() != element_count(entries))
+      if (spec_of(i).size() != element_count(entries)) {
         throw Unsupported("the scales are not one for each line");
+      }
       spec_of(i).shape = entries;
     }
     test_.attributes = {{"axis", std::to_string(axis)},
@@ -146,8 +151,9 @@ class Columns {
   // PyPTO multiplies by the scale where we divide, so ours are drawn from the reciprocal range.
   void read_quantize() {
     read_dequantize();
-    if (test_.inputs.size() > 2)
+    if (test_.inputs.size() > 2) {
       throw Unsupported("PyPTO adds a fractional zero point before it rounds");
+    }
     test_.attributes["to"] = name_of(output_.dtype);
     std::optional<Pattern>& scales = test_.inputs[1].pattern;
     if (!scales) return;
@@ -159,11 +165,13 @@ class Columns {
   }
 
   void read_mx() {
-    if (has("axis") && row_.read("axis", parse_int) != -1)
+    if (has("axis") && row_.read("axis", parse_int) != -1) {
       throw Unsupported("mx_quantize has its blocks along the last axis");
+    }
     test_.attributes["to"] = name_of(output_.dtype);
-    if (has("mode") && row_.read("mode", lowercase) == "round_up")
+    if (has("mode") && row_.read("mode", lowercase) == "round_up") {
       test_.attributes["scale_rounding"] = "up";
+    }
     Pattern data = test_.inputs.at(0).pattern.value_or(Pattern());
     if (is_set("use_exp_range")) {
       const std::vector<Number> exponents =
@@ -250,8 +258,9 @@ class Columns {
   }
 
   TensorSpec& spec_of(size_t input) {
-    if (input >= test_.inputs.size())
+    if (input >= test_.inputs.size()) {
       throw Error("input_shape: has only {} entries", test_.inputs.size());
+    }
     std::optional<TensorSpec>& spec = test_.inputs[input].spec;
     return spec ? *spec : spec.emplace();
   }
@@ -312,7 +321,7 @@ struct Counterpart {
 
 // Any other operator has our name, and runs if it takes no attributes.
 const std::map<std::string, Counterpart, std::less<>>& counterparts() {
-  static const auto kAll = [] {
+  static const auto by_name = [] {
     std::map<std::string, Counterpart, std::less<>> all = {
         {"remainderrs", {"remainder", &Columns::scalar_first}},
         {"sbitwiseleftshift", {"bitwise_left_shift", &Columns::scalar_first}},
@@ -355,8 +364,9 @@ const std::map<std::string, Counterpart, std::less<>>& counterparts() {
         {"uniform", {"uniform", &Columns::read_uniform}},
         {"matmul", {"matmul", &Columns::read_matmul}},
     };
-    for (const char* name : {"sum", "amax", "amin", "prod"})
+    for (const char* name : {"sum", "amax", "amin", "prod"}) {
       all[name] = {name, &Columns::read_reduction};
+    }
     // Each of these has a second table, with an "s" for its scalar operand.
     for (const char* name : {"add", "sub", "mul", "div", "pow", "fmod", "remainder", "gcd",
                              "floor_div", "ceil_div", "bitwise_and", "bitwise_or", "bitwise_xor",
@@ -366,7 +376,7 @@ const std::map<std::string, Counterpart, std::less<>>& counterparts() {
     }
     return all;
   }();
-  return kAll;
+  return by_name;
 }
 
 }  // namespace

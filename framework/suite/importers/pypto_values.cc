@@ -21,12 +21,12 @@ namespace {
 }  // namespace
 
 DType parse_type(const std::string& text) {
-  static const std::map<std::string, DType> kOwnNames = {{"fp8e4m3", DType::kFloat8E4M3Fn},
+  static const std::map<std::string, DType> own_names = {{"fp8e4m3", DType::kFloat8E4M3Fn},
                                                          {"fp8e5m2", DType::kFloat8E5M2},
                                                          {"fp8e8m0", DType::kFloat8E8M0Fnu},
                                                          {"hf8", DType::kHiFloat8},
                                                          {"fp4_e2m1x2", DType::kFloat4E2M1Fn}};
-  if (const auto own = kOwnNames.find(lowercase(text)); own != kOwnNames.end()) return own->second;
+  if (const auto own = own_names.find(lowercase(text)); own != own_names.end()) return own->second;
   try {
     return parse_dtype(text);
   } catch (const Error&) {

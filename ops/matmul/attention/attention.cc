@@ -32,8 +32,9 @@ TensorSpec infer(const Signature& signature) {
   require_whole_groups(q[1], k[1]);
   require_not_negative(signature, "softcap");
   for (const char* window : {"window_left", "window_right"}) {
-    if (signature.attributes.integer(window) < -1)
+    if (signature.attributes.integer(window) < -1) {
       throw Refusal(Cause::kAttribute, "{} must be 0 or more, or -1 for none", window);
+    }
   }
   if (const Dims scores = score_shape(signature);
       signature.has_input(kMask) &&
@@ -69,8 +70,9 @@ struct HeadViews {
     const Dims shared = {at[0], at[1] / (heads / inputs[kK].shape()[1])};
     queries = at_index(inputs[kQ], at);
     run = {at_index(inputs[kK], shared), at_index(inputs[kV], shared)};
-    if (inputs[kMask].present())
+    if (inputs[kMask].present()) {
       mask = at_index(inputs[kMask].broadcast_to(score_shape(signature)), at);
+    }
   }
 
   Dims at;
@@ -149,8 +151,9 @@ void add_probes(Probes& probes) {
   for (const int64_t depth : {32, 80, 96, 128, 256}) add("", lengths(9, 131, depth));
   for (const auto& [queries, keys] :
        {std::pair(128, 128), {173, 173}, {1, 1025}, {41, 173}, {173, 41}}) {
-    for (const char* causal : {"top_left", "bottom_right"})
+    for (const char* causal : {"top_left", "bottom_right"}) {
       add("causal", lengths(queries, keys), {{"causal", causal}});
+    }
   }
   add("window", lengths(173, 173), {{"causal", "top_left"}, {"window_left", "37"}});
   add("window", lengths(41, 300), {{"causal", "bottom_right"}, {"window_left", "128"}});
@@ -158,8 +161,9 @@ void add_probes(Probes& probes) {
   add("softcap", {}, {{"softcap", "5"}}, {Pattern::normal(0, 4)});
   add("", {}, {{"scale", "0.5"}});
   for (const auto& [label, q, k, v] : attention_data()) {
-    for (const Sizes& sizes : {lengths(9, 173, 128), lengths(3, 4099)})
+    for (const Sizes& sizes : {lengths(9, 173, 128), lengths(3, 4099)}) {
       add(label, sizes, {}, {q, k, v});
+    }
   }
   add("long", lengths(2, kLongLength, 16), {}, {{}, {}, Pattern::normal(1, 0.25)});
   // The greatest score comes first, or last, or grows by more than exp can undo.

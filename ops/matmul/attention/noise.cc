@@ -106,8 +106,9 @@ void ThoroughLook::weigh(const std::vector<double>& variances) {
   by_score_.resize(weights_.size());
   std::iota(by_score_.begin(), by_score_.end(), 0);
   if (std::ranges::any_of(weights_,
-                          [](const Weight& weight) { return !std::isfinite(weight.score); }))
+                          [](const Weight& weight) { return !std::isfinite(weight.score); })) {
     weights_.clear();
+  }
   if (weights_.empty()) return;
   std::ranges::sort(by_score_, {}, [&](int64_t i) { return -weights_[i].score; });
   top_ = weights_[by_score_.front()].score;
@@ -155,11 +156,13 @@ double ThoroughLook::score_variance(const std::vector<double>& terms) const {
   std::vector<double> leverage(depth_, 0);
   for (size_t i = 0; i < weights_.size(); ++i) {
     const double factor = weights_[i].share * weights_[i].slope * terms[i] * scoring_.scale;
-    for (int64_t d = 0; d < depth_; ++d)
+    for (int64_t d = 0; d < depth_; ++d) {
       leverage[d] += factor * keys_[weights_[i].key * depth_ + d];
+    }
   }
-  for (int64_t d = 0; d < depth_; ++d)
+  for (int64_t d = 0; d < depth_; ++d) {
     variance += model_.rounding * squared(query_[d] * leverage[d]);
+  }
   return variance;
 }
 
@@ -186,8 +189,9 @@ double ThoroughLook::stored_share_slack(const std::vector<double>& terms, double
 double ThoroughLook::sum_slack(const std::vector<double>& terms) {
   const auto [slack, may_overflow] =
       SumNoise(contract_).thorough(std::ssize(terms), [&](int64_t first, std::span<double> out) {
-        for (size_t i = 0; i < out.size(); ++i)
+        for (size_t i = 0; i < out.size(); ++i) {
           out[i] = weights_[first + i].share * terms[first + i];
+        }
       });
   return slack;
 }
@@ -239,13 +243,16 @@ Alternatives ThoroughLook::at(int64_t row, int64_t column, double value) {
   if (column >= 0 && count_ > 0) {
     const int64_t width = std::ssize(values_) / count_;
     // A share of zero times a hidden value that is not finite is NaN too.
-    for (int64_t key = 0; key < count_; ++key)
+    for (int64_t key = 0; key < count_; ++key) {
       may_be_nan |= !std::isfinite(values_[key * width + column]);
+    }
     double sizes = 0;
-    for (const Weight& weight : weights_)
+    for (const Weight& weight : weights_) {
       sizes += std::abs(values.emplace_back(values_[weight.key * width + column]));
-    if (sizes >= 0x1p127 || std::ranges::any_of(values, [&](double x) { return is_doubtful(x); }))
+    }
+    if (sizes >= 0x1p127 || std::ranges::any_of(values, [&](double x) { return is_doubtful(x); })) {
       return {Alternative::unjudged()};
+    }
   }
   Alternatives others;
   if (may_be_nan) others.push_back({.value = std::nan("")});

@@ -144,8 +144,9 @@ void kernel(const Launch& launch) {
   };
   const auto key_counts = [&](npu::Core& core) {
     Dims counts;
-    for (const int64_t length : read(core, launch.inputs[kLengths]))
+    for (const int64_t length : read(core, launch.inputs[kLengths])) {
       counts.insert(counts.end(), paging.key_heads, length);
+    }
     return counts;
   };
   launch_flash(launch, {{launch.attributes().real("scale")},
@@ -172,9 +173,10 @@ Work work(const Signature& signature) {
 
 Pattern usual_data(const Signature& signature, size_t input) {
   const Paging paging(signature);
-  if (input == kLengths)
+  if (input == kLengths) {
     return paging.capacity() == 0 ? Pattern::constant(0)
                                   : Pattern::uniform(1, paging.capacity() + 1);
+  }
   return input == kTable ? indices_below(paging.pages) : Pattern::normal(0, 1);
 }
 

@@ -105,7 +105,6 @@ class RowBlock {
                       {operand_.data(), depth_, sampled, true});
 
     if (width_ > 0) head_.read(&Run<Tensor>::values, first, count, operand_);
-    // Values of 32 bits or fewer can't overflow a sum in double.
     const bool finite = width_ == 0 || std::isfinite(total_of(operand_));
     for (int64_t row = 0; row < rows_; ++row) {
       const std::span scores(&scores_[row * count], count);
@@ -117,8 +116,9 @@ class RowBlock {
       exponentiate(row, scores, noise);
       // A hidden key's value must not count, even as zero times NaN.
       for (int64_t key = 0; key < std::ssize(before); ++key) {
-        for (int64_t d = 0; d < width_ && before[key] != -HUGE_VAL; ++d)
+        for (int64_t d = 0; d < width_ && before[key] != -HUGE_VAL; ++d) {
           sums_[row * width_ + d] += scores[key] * operand_[key * width_ + d];
+        }
       }
     }
     if (width_ == 0 || !finite) return;
@@ -133,8 +133,9 @@ class RowBlock {
   void cap(std::span<double> scores, std::span<double> noise) const {
     vectorised([model = model_, scores, noise] {
 #pragma omp simd
-      for (size_t i = 0; i < noise.size(); ++i)
+      for (size_t i = 0; i < noise.size(); ++i) {
         noise[i] = 2 * model.rounding * noise[i] + model.of_product(noise[i], scores[i]);
+      }
     });
     if (scoring_.softcap == 0) return;
     for (double& score : scores) score /= scoring_.softcap;
@@ -190,8 +191,9 @@ class RowBlock {
     state.score_variance += total_of(noise);
     vectorised([of_share, scores, noise] {
 #pragma omp simd
-      for (size_t i = 0; i < noise.size(); ++i)
+      for (size_t i = 0; i < noise.size(); ++i) {
         noise[i] = 0.75 * noise[i] + of_share * scores[i] * scores[i];
+      }
     });
   }
 

@@ -51,8 +51,9 @@ VectorSide::VectorSide(npu::Core& core, int index, const FlashPlan& plan, const 
   const auto column = [&] { return core.allocate(Space::kUb, kFloat, plan.share, 1); };
   for (Statistics& statistics : history_) statistics = {column(), column()};
   total_ = {column(), column()};
-  while (std::ssize(strips_) < strip_count(scoring))
+  while (std::ssize(strips_) < strip_count(scoring)) {
     strips_.push_back(core.allocate(Space::kUb, kFloat, 1, plan.chunk / 4));
+  }
 }
 
 int64_t VectorSide::rows_of(const Step& step) const {
@@ -186,8 +187,9 @@ void VectorSide::hide_outside_band(const Tile& scores, int64_t first_row, int64_
   const int64_t lowest = scoring_.band.lowest + first_row - first_key;
   const int64_t highest = scoring_.band.highest + first_row - first_key;
   hide(0, std::min(lowest + scores.rows - 1, scores.columns), -1, lowest);
-  if (highest + 1 < scores.columns)
+  if (highest + 1 < scores.columns) {
     hide(std::max<int64_t>(highest + 1, 0) / 8 * 8, scores.columns, 1, highest);
+  }
 }
 
 void VectorSide::softmax(const Step& step, int64_t turn, const Global& scores,
