@@ -81,7 +81,7 @@ def attention(x: list[Array], y: list[Array], given: Attributes) -> Call:
     require(lengths is None, "a length for each sequence")
     q, output = (by_head(t, given.get("q_num_heads", 0)) for t in (q, y[0]))
     k, v = (by_head(t, given.get("kv_num_heads", 0)) for t in (k, v))
-    ours = {name: given[name] for name in ("scale", "softcap") if name in given}
+    ours: Attributes = {name: given[name] for name in ("scale", "softcap") if name in given}
     sides = {"window_left": "left_window_size", "window_right": "right_window_size"}
     ours |= {name: given[theirs] for name, theirs in sides.items() if theirs in given}
     if given.get("is_causal"):

@@ -107,7 +107,9 @@ def layer_norm_gradient(grad, x, weight):
     def loss(*row):
         mean = mpmath.fsum(row) / len(row)
         deviation = mpmath.sqrt(mpmath.fsum((v - mean) ** 2 for v in row) / len(row) + 1e-5)
-        return mpmath.fsum(g * w * (v - mean) / deviation for g, v, w in zip(grad, row, weight))
+        return mpmath.fsum(
+            g * w * (v - mean) / deviation for g, v, w in zip(grad, row, weight, strict=True)
+        )
 
     return [mpmath.diff(loss, x, [int(i == j) for j in range(len(x))]) for i in range(len(x))]
 
@@ -144,7 +146,8 @@ def test_pytorch_fails_against_mpmath_with_several_inputs(cli, op, dtype, label,
     expected = [int(v) for v in y] if dtype == "int8" else y
     write(
         "a.textproto",
-        f'case {{ op: "{op}" dtype: "{dtype}" name: "{label or "witness"}" {tensors} output {{ values: {expected * copies} }} }}',
+        f'case {{ op: "{op}" dtype: "{dtype}" name: "{label or "witness"}" '
+        f"{tensors} output {{ values: {expected * copies} }} }}",
     )
     backend, contract = TORCH
     assert cli("a.textproto").totals == (1, 0, 0)

@@ -5,9 +5,9 @@ from conftest import ROOT, report_json
 
 KERNELS = f"python:{ROOT}/tools/tests/data/model_kernels.py"
 PLAIN = ("--exclude-tag", "crossed", "--repeats", "1", "--budget", "0")
-LAYERS = """attention paged_attention rope swiglu geglu group_norm quantize mx_quantize scaled_matmul
-grouped_matmul sort moe_gate index_add index_put cross_entropy conv2d max_pool2d avg_pool2d cumprod
-softmax_backward rms_norm_backward layer_norm_backward tril triu"""
+LAYERS = """attention paged_attention rope swiglu geglu group_norm quantize mx_quantize
+scaled_matmul grouped_matmul sort moe_gate index_add index_put cross_entropy conv2d max_pool2d
+avg_pool2d cumprod softmax_backward rms_norm_backward layer_norm_backward tril triu"""
 
 
 @pytest.fixture

@@ -91,7 +91,7 @@ def test_other_outputs_point_to_a_pytorch_reference(cli, result):
     assert run.code == 2 and "check --reference" in run.err and "FAIL" not in run.out
 
 
-@pytest.mark.parametrize("name", ["exp", "topk"])
+@pytest.mark.parametrize("name", ["exp", "topk", "swiglu", "attention"])
 def test_an_operator_of_ones_own_wins_over_a_built_in_one(python, name):
     write(
         "ops.py",

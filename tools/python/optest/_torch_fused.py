@@ -160,7 +160,8 @@ def dequantize(
 
 def in_blocks(x: Tensor, block_size: int) -> Tensor:
     size = min(block_size or x.shape[-1], x.shape[-1])
-    return functional.pad(x.float(), (0, -x.shape[-1] % size)).unflatten(-1, (-1, size))
+    blocks: Tensor = functional.pad(x.float(), (0, -x.shape[-1] % size)).unflatten(-1, (-1, size))
+    return blocks
 
 
 @kernel

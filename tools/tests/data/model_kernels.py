@@ -60,7 +60,10 @@ def attention(q, k, v, mask, scale, causal, window_left, window_right, softcap):
             weighted(scores[..., i : i + 100], v[:, :, i : i + 100]) for i in range(0, keys, 100)
         ]
         factors = [np.exp(part - np.where(lse == -np.inf, 0, lse))[..., None] for _, part in parts]
-        output = sum((stored(o, v, VARIANT) * f for (o, _), f in zip(parts, factors)), 0 * output)
+        output = sum(
+            (stored(o, v, VARIANT) * f for (o, _), f in zip(parts, factors, strict=False)),
+            0 * output,
+        )
     return output.astype(q.dtype), lse / np.float32(np.log(2)) if VARIANT == "base_2" else lse
 
 
@@ -164,4 +167,6 @@ def index_add(x, index, source, axis, alpha):
 def grouped_matmul(a, b, group_sizes):
     sizes = group_sizes[group_sizes > 0] if VARIANT == "skips_empty" else group_sizes
     parts = np.split(wide(a), np.cumsum(sizes)[:-1])
-    return np.concatenate([rows @ wide(matrix) for rows, matrix in zip(parts, b)]).astype(a.dtype)
+    return np.concatenate(
+        [rows @ wide(matrix) for rows, matrix in zip(parts, b, strict=False)]
+    ).astype(a.dtype)
