@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <map>
+#include <set>
 #include <tuple>
 
 #include "optest/base/text.h"
@@ -15,6 +17,18 @@ namespace optest {
 namespace {
 
 using Results = std::vector<const pb::CaseResult*>;
+
+std::string without_tiling(const std::string& name) {
+  std::string rest;
+  for (const auto& part : split(name, '/')) {
+    const auto is_key = [&](std::string_view key) { return part.starts_with(key); };
+    if (std::ranges::none_of(std::array{"view=", "tile=", "split_k=", "cores=", "buffers="},
+                             is_key)) {
+      rest.append(part).push_back('/');
+    }
+  }
+  return rest;
+}
 
 std::string calls_text(uint64_t count) {
   return fmt::format("{} call{}", count, count == 1 ? "" : "s");
@@ -120,14 +134,23 @@ std::vector<std::string> not_judged_lines(const pb::Report& report) {
 
 std::vector<WeightedTime> weighted_times(const pb::Report& report) {
   std::vector<WeightedTime> times;
-  double total = 0;
   for (int i = 0; i < report.cases_size(); ++i) {
     const std::optional<Speed> speed = speed_of(report.cases(i));
     const auto calls = static_cast<double>(report.cases(i).calls());
     if (!speed || calls * speed->seconds <= 0) continue;
     times.push_back({i, calls * speed->seconds, 0, speed->modelled});
-    total += times.back().seconds;
   }
+  // A call's tilings are alternatives, and a model would run the fastest.
+  std::ranges::stable_sort(times, std::less(), &WeightedTime::seconds);
+  std::set<std::string> seen;
+  double total = 0;
+  std::vector<WeightedTime> fastest;
+  for (const WeightedTime& time : times) {
+    if (!seen.insert(without_tiling(report.cases(time.position).name())).second) continue;
+    fastest.push_back(time);
+    total += time.seconds;
+  }
+  times = std::move(fastest);
   for (WeightedTime& time : times) time.share = time.seconds / total;
   std::ranges::stable_sort(times, std::greater(), &WeightedTime::seconds);
   return times;

@@ -29,7 +29,8 @@ struct WeightedTime {
   double share = 0;  // of those of all the timed cases
   bool modelled = false;
 };
-// Of the cases that say how often the model makes them, the costliest first.
+// Of the cases that say how often the model makes them, the costliest first. Of several tilings of
+// one call, only the fastest is there.
 std::vector<WeightedTime> weighted_times(const pb::Report& report);
 // The first few of those as a table, or nothing.
 std::string weighted_times_text(const pb::Report& report);

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <limits>
 
+#include "optest/ops/reduce/standardiser.h"
+
 namespace optest::reduce {
 namespace {
 

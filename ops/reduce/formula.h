@@ -3,7 +3,6 @@
 #include <concepts>
 #include <functional>
 
-#include "optest/ops/common/boxwise.h"
 #include "optest/ops/common/noisy_block.h"
 #include "optest/ops/reduce/reduce.h"
 
@@ -47,19 +46,6 @@ struct Moments {
 
 // 1 / sqrt(squares / the line's length + eps), for the operator's attribute `eps`.
 Noisy inverse_deviation(Line& line, Noisy squares);
-
-// Internal: for a reference by boxes, what standardises the elements of a window, taken together.
-struct Standardiser {
-  // Unless it is `centred`, the mean is 0, as in rms_norm.
-  Standardiser(Evaluation& evaluation, const Tensor& window, bool centred);
-
-  Noisy operator()(double x) const {
-    return (mean.value == 0 && mean.noise == 0 ? x : x - mean) * scale;
-  }
-
-  Noisy mean;
-  Noisy scale;
-};
 
 // What a LineMap's and a Reduction's references return.
 template <std::convertible_to<Formula> Function>

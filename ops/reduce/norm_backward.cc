@@ -9,6 +9,7 @@
 #include "optest/ops/common/probing.h"
 #include "optest/ops/common/requirements.h"
 #include "optest/ops/reduce/formula.h"
+#include "optest/ops/reduce/standardiser.h"
 
 namespace optest::reduce::norm_backward {
 namespace {

@@ -31,6 +31,30 @@ def test_default_tilings_reach_their_modelled_efficiency(cli):
 
 
 @pytest.mark.parametrize(
+    ("cases", "kind", "least"),
+    [
+        ("attention/*/large", "compute", 0.45),
+        ("conv2d/*/large", "compute", 0.5),
+        ("add_rms_norm/*/large", "io", 0.7),
+        ("*/prefill_gate", "io", 0.7),
+        ("*/tile=4x1024/decode_attention", "io", 0.7),
+    ],
+)
+def test_fused_kernels_reach_their_modelled_efficiency(cli, cases, kind, least):
+    assert cli(ROOT / "cases/networks", "--filter", cases).totals == (1, 0, 0)
+    (case,) = read_report("optest-report.pb")["cases"]
+    assert least <= float(case["modelled"][0][f"{kind}_efficiency"][0]) <= 1
+
+
+def test_a_decode_step_is_ranked_with_each_kernel_once_at_its_best_tiling(cli):
+    run = cli(ROOT / "cases/networks", "--tag", "decode", "-q")
+    assert "the model's time in 9 of its 10 distinct calls, modelled" in run.out
+    ranked = [line for line in run.out.splitlines() if "/decode_" in line]
+    assert ranked[0].endswith("decode_up") and ranked[1].endswith("tile=4x1024/decode_attention")
+    assert len(ranked) == 9
+
+
+@pytest.mark.parametrize(
     ("text", "code", "totals"),
     [
         (GOOD, 0, (1, 0, 0)),

@@ -58,14 +58,14 @@ void move_to_nearest_rank(Case& test, const std::vector<size_t>& ranks) {
 
 }  // namespace
 
-bool Fitter::is_lacking(Case plain) const {
+std::optional<bool> Fitter::is_lacking(Case plain) const {
   for (size_t i = 0; i < plain.inputs.size(); ++i) {
     if (op_.parameter(i).optional) plain.inputs[i] = {};
   }
   try {
     return generation_.offers && !generation_.offers(checked_signature(plain), false);
   } catch (const Refusal&) {
-    return false;
+    return std::nullopt;
   }
 }
 

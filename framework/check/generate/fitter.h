@@ -16,7 +16,8 @@ class Fitter {
       : op_(op), dtype_(dtype), generation_(generation) {}
 
   // A kernel that does not take the plainest call is not there, and needs no more questions.
-  bool is_lacking(Case plain) const;
+  // No answer if the case is illegal without its optional inputs.
+  std::optional<bool> is_lacking(Case plain) const;
   bool is_taken(const Case& test);
   // Moves the case inside the contract, and leaves out optional inputs that the kernel lacks.
   bool fit(Case& test);

@@ -84,9 +84,11 @@ class Generator {
       probes.tiles.push_back(generation_.alignment / size_of(dtype_));
     }
     (op_.probes ? op_.probes : probe_alike_inputs)(probes);
-    if (!probes.list().empty() &&
-        fitter_.is_lacking(case_of(probes.list().front(), probes, generation_.attributes))) {
-      return {};
+    for (const Probe& probe : probes.list()) {
+      const auto lacking = fitter_.is_lacking(case_of(probe, probes, generation_.attributes));
+      if (!lacking.has_value()) continue;
+      if (*lacking) return {};
+      break;
     }
     for (const Probe& probe : probes.list()) {
       Case test = case_of(probe, probes, generation_.attributes);
