@@ -20,6 +20,9 @@ add_compile_options(-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # At -O2 GCC vectorises only loops of known length.
   add_compile_options(-fvect-cost-model=dynamic)
+else()
+  # `each` asks for a vector loop around any formula, and some formulas call a function.
+  add_compile_options(-Wno-pass-failed)
 endif()
 
 # Each shared library adds to the start-up time. Not every compiler drops unused ones unasked.
