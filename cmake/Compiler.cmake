@@ -23,6 +23,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
 else()
   # `each` asks for a vector loop around any formula, and some formulas call a function.
   add_compile_options(-Wno-pass-failed)
+  # GCC 12's std::stable_sort calls a deprecated function, which Clang blames on its callers.
+  add_compile_options(-Wno-deprecated-declarations)
 endif()
 
 # Each shared library adds to the start-up time. Not every compiler drops unused ones unasked.
