@@ -10,6 +10,8 @@ endif()
 find_package(HDF5 REQUIRED COMPONENTS C)
 find_package(fmt 9 REQUIRED)
 find_package(hwy REQUIRED)
+# Part of glibc, but a conda environment brings its own header, which needs its own library.
+find_package(Iconv REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(pugixml REQUIRED)
 find_package(GTest REQUIRED)

@@ -11,7 +11,7 @@ optest_layer(accuracy USES tensor)
 optest_layer(op USES npu accuracy)
 optest_layer(judge USES op PRIVATE hwy::hwy)
 optest_layer(io USES tensor PUBLIC protobuf::libprotobuf
-             PRIVATE HDF5::HDF5 PkgConfig::libzip nlohmann_json::nlohmann_json)
+             PRIVATE Iconv::Iconv HDF5::HDF5 PkgConfig::libzip nlohmann_json::nlohmann_json)
 optest_layer(config USES io op)
 foreach(chip 910b 950 mini)
   optest_embed(optest_config ${CMAKE_CURRENT_SOURCE_DIR}/config/chips/${chip}.textproto)

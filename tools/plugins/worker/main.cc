@@ -58,7 +58,8 @@ class Channel {
 
 void serve(Channel& channel) {
   const Json greeting = channel.receive();
-  const OptestPlugin& plugin = load_plugin(greeting.at("library"));
+  const std::string library = greeting.at("library");
+  const OptestPlugin& plugin = load_plugin(library);
   const int device = choose_device(plugin, greeting);
   Channel::send({{"status", "ok"}, {"device", describe_device(plugin, device)}});
   void* arena = nullptr;
