@@ -10,7 +10,7 @@ _run_op_test_commands() {
 # One line for each flag of COMMAND: its long name, then its value's type if it takes one.
 _run_op_test_flags() {
   "$1" "$2" --help 2>/dev/null |
-    sed -nE 's/^ {2,6}(-[a-zA-Z], ?)?(--[a-z0-9-]+)( [^ ]+)?.*/\2\3/p'
+    sed -nE 's/^ {2,10}(-[a-zA-Z], *)?(--[a-z0-9-]+)( [^ ]+)?.*/\2\3/p'
 }
 
 _run_op_test() {

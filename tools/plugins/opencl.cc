@@ -48,8 +48,11 @@ struct Runtime {
   explicit Runtime(const cl::Device& chosen)
       : context(chosen),
         queue(context, chosen, CL_QUEUE_PROFILING_ENABLE),
-        program(context, kSource, true),
-        device(chosen) {}
+        program(context, kSource),
+        device(chosen) {
+    // The header would ask for version 2.0, which an OpenCL 3 device need not have.
+    program.build("-cl-std=CL1.2");
+  }
 
   cl::Context context;
   cl::CommandQueue queue;

@@ -16,12 +16,14 @@ def offered(*words):
 
 
 def test_every_command_and_each_of_its_flags(cli):
-    section = re.search(r"Subcommands:\n(.*?)\n\n", cli("--help").out, re.DOTALL)[1]
+    section = re.search(r"Subcommands:\n(.*?)\n\n", cli("--help").out, re.DOTALL | re.I)[1]
     commands = set(re.findall(r"^  (\S+)", section, re.MULTILINE))
     assert offered("") == commands >= {"run", "compare", "export", "list"}
     for command in commands:
-        lines = [line for line in cli(command, "--help").out.splitlines() if line.startswith("  -")]
-        flags = {flag for line in lines for flag in line.split()[0].split(",") if flag[1] == "-"}
+        # Descriptions, which may name other flags, start in column 30.
+        names = [line[:30].replace(",", " ") for line in cli(command, "--help").out.splitlines()]
+        words = [word for line in names if re.match(" +-", line) for word in line.split()[:2]]
+        flags = {word for word in words if word.startswith("--")}
         assert offered(command, "--") == flags > {"--help"}
 
 

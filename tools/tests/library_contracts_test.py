@@ -46,7 +46,6 @@ WITNESSES = {
         ("exp", "float32", [NAN], "", each(mpmath.exp)),
         ("sigmoid", "float32", [-87.0], "", each(lambda x: 1 / (1 + mpmath.exp(-x)))),
         ("softmax", "float32", [0, -87.0], "", lambda xs: map(mpmath.exp, log_softmax(xs))),
-        ("log", "float32", [1], "", each(mpmath.log)),
         ("relu", "float32", [NAN], "", each(lambda x: x)),
         ("log", "float32", [1e-45], "", each(mpmath.log)),
         ("amin", "float32", [INF, INF], "", lambda xs: [min(xs)]),
@@ -61,6 +60,9 @@ WITNESSES = {
         ("softmax", "float32", [NAN, 1], "", lambda xs: map(mpmath.exp, log_softmax(xs))),
     ],
 }
+# oneDNN 3 has mended this one.
+if b"libdnnl.so.2" in (ROOT / "build/plugins/libonednn.so").read_bytes():
+    WITNESSES[ONEDNN].append(("log", "float32", [1], "", each(mpmath.log)))
 
 
 @pytest.mark.parametrize("library", WITNESSES, ids=["torch", "onednn"])

@@ -1,6 +1,5 @@
 """plugin:LIB.so, with the plugins that ship and with faulty ones."""
 
-import shutil
 import subprocess
 
 import pytest
@@ -52,7 +51,10 @@ def test_opencl_in_place_at_an_offset_and_with_cold_caches(cli):
     assert run.code == 0 and "on the device with cold caches" in run.out, run.out + run.err
 
 
-@pytest.mark.skipif(not shutil.which("nvcc"), reason="the build found no nvcc")
+@pytest.mark.skipif(
+    "NVCC_ERROR:INTERNAL=0" not in (ROOT / "build/CMakeCache.txt").read_text(),
+    reason="the build found no nvcc that takes its compiler",
+)
 def test_the_cuda_example_loads_and_says_that_it_has_no_device(cli, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     run = run_plugin(cli, PLUGINS / "libcuda_example.so", 'case { op: "add" shape: "3" }')
