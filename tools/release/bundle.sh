@@ -24,8 +24,18 @@ for file in "$work"/plain/*/*.data/scripts/* "$work"/libs/*; do
   patchelf --remove-rpath "$file"
 done
 wheel pack -d "$work/renamed" "$work"/plain/*
-auditwheel repair --plat "manylinux_2_28_$(uname -m)" --only-plat --ldpaths "$work/libs" \
-  -w "$work/repaired" "$work"/renamed/*.whl
+auditwheel repair --plat auto --only-plat --ldpaths "$work/libs" -w "$work/repaired" \
+  "$work"/renamed/*.whl
+
+# auditwheel picks its tag by the version of libstdc++ too, although that comes along. Only glibc's
+# matters.
+glibc=$(objdump -p "$work"/plain/*/*.data/scripts/* "$work"/libs/* |
+  sed -n 's/.* GLIBC_\([0-9.]*\)$/\1/p' | sort -V | tail -n 1)
+if ! printf '%s\n' "$glibc" 2.28 | sort -C -V; then
+  echo "error: the wheel needs glibc $glibc, and not just 2.28" >&2
+  exit 1
+fi
+wheel tags --remove --platform-tag "manylinux_2_28_$(uname -m)" "$work"/repaired/*.whl
 
 # auditwheel puts a Python script in each program's place, which slows its start and fails after
 # `pip install --user`. So the programs go back to bin/, and their libraries to lib/optest/.
