@@ -24,7 +24,7 @@ using RowStarts = std::array<const double*, kRows>;
 
 HWY_INLINE void add_block(double* sums, int64_t stride, const RowStarts& a, const double* strip,
                           int64_t depth) {
-  std::array<std::array<Vector, kVectors>, kRows> block;
+  std::array<std::array<Vector, kVectors>, kRows> block{};
 #pragma GCC unroll 6
   for (int64_t i = 0; i < kRows; ++i) {
     __builtin_prefetch(sums + i * stride);

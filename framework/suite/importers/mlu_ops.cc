@@ -7,6 +7,7 @@
 #include "optest/base/quoting.h"
 #include "optest/base/text.h"
 #include "optest/io/reading.h"
+#include "optest/io/text/protobuf_versions.h"
 #include "optest/io/text/text_format.h"
 #include "optest/io/text/tokens.h"
 #include "optest/op/registry.h"
@@ -221,6 +222,7 @@ Case case_of(const mlu::Node& node, const Path& path, std::string_view text, con
   const auto label_from = [&](std::string_view content) {
     return fmt::format("{}-{:06x}", path.stem().string(), stable_hash(content) >> 40);
   };
+  const QuietProtobuf quiet;  // It would complain of a tensor's name that is not UTF-8.
   Case test{.label = label_from(node.SerializeAsString()), .file = path, .imported = true};
   try {
     fill_case(node, place, test);
