@@ -42,7 +42,9 @@ if(OPTEST_FUZZ)
 endif()
 
 if(OPTEST_SANITIZE OR OPTEST_FUZZ)
-  set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1 -D_GLIBCXX_ASSERTIONS")
+  # -Og compiles in half the time, and only the fuzzer runs for long enough to earn that back.
+  set(CMAKE_CXX_FLAGS_RELEASE "-Og -g1 -D_GLIBCXX_ASSERTIONS")
+  add_compile_options($<$<BOOL:${OPTEST_FUZZ}>:-O1>)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
   add_link_options(-fsanitize=address,undefined)
 endif()

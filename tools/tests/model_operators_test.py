@@ -12,10 +12,12 @@ avg_pool2d cumprod softmax_backward rms_norm_backward layer_norm_backward tril t
 
 @pytest.fixture
 def failures(cli, monkeypatch):
-    def run(op, variant, dtype="float16"):
+    def run(op, variant, dtype="float16", only=None):
         monkeypatch.setenv("VARIANT", variant)
-        done = cli("check", "--backend", KERNELS, "--op", op, "--dtype", dtype, *PLAIN)
-        assert done.code in (0, 1) and sum(done.totals[:2]) > 10, done.out + done.err
+        flags = [*PLAIN, *(["--filter", f"*/{only}*"] if only else [])]
+        done = cli("check", "--backend", KERNELS, "--op", op, "--dtype", dtype, *flags)
+        assert done.code in (0, 1), done.out + done.err
+        assert only or sum(done.totals[:2]) > 10, done.out
         cases = report_json("optest-report.pb")["cases"]
         return [case for case in cases if case["status"] == "FAILED"]
 
@@ -86,5 +88,5 @@ def test_a_listed_rounding_passes(failures, op, variant, dtype):
     ],
 )
 def test_a_fault_fails_the_case_that_is_made_for_it(failures, op, fault, shown_by):
-    names = [case["name"] for case in failures(op, fault)]
+    names = [case["name"] for case in failures(op, fault, only=shown_by)]
     assert any(shown_by in name.split("/") for name in names), names
