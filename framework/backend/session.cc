@@ -101,7 +101,9 @@ Json describe_signature(const Signature& signature) {
         {{"name", spec.name}, {"value", value}, {"standing", standing(spec, signature, value)}});
   }
   for (size_t i = 0; i < signature.inputs.size(); ++i) {
-    Json input = {{"name", op.input_name(i)}, {"optional", op.parameter(i).optional}};
+    Json input = {{"name", op.input_name(i)},
+                  {"optional", op.parameter(i).optional},
+                  {"variadic", op.parameter(i).variadic}};
     if (signature.has_input(i)) {
       input["dtype"] = name_of(signature.input(i).dtype);
       input["shape"] = signature.input(i).shape;

@@ -1,5 +1,6 @@
 """Operators that users define, in Python and in a C++ project of their own."""
 
+import textwrap
 import xml.etree.ElementTree as ET
 
 import numpy as np
@@ -144,3 +145,16 @@ def test_the_googletest_bridge(cli, monkeypatch):
     monkeypatch.setenv("GTEST_TOTAL_SHARDS", "2")
     monkeypatch.setenv("GTEST_SHARD_INDEX", "1")
     assert "Running 3 tests" in cli("a.textproto", program=bridge).out
+
+
+def test_a_default_keeps_its_capitals(python):
+    source = """
+    import optest
+
+    @optest.operator(baseline=lambda x, layout="NCHW": x if layout == "NCHW" else -x)
+    def keep(x, layout="NCHW"):
+        return x if layout == "NCHW" else -x
+    """
+    write("ops.py", textwrap.dedent(source))
+    run = python("def keep(x): return x + 0", 'op: "keep" shape: "5"', flags=["--ops", "ops.py"])
+    assert run.totals == (1, 0, 0), run.out + run.err

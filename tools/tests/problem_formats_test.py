@@ -348,3 +348,18 @@ def test_a_problem_is_not_run_for_lying_in_a_folder_of_cases(cli):
     for folder in ("p", "task"):
         assert cli(folder).code == 2
     assert not Path("ran").exists()
+
+
+def test_what_a_generator_derives_from_a_size_follows_it():
+    source = KERNEL_BENCH + "\nwidths = tuple(batch_size for _ in range(2))\n"
+    source = source.replace("rand(batch_size,", "rand(widths[0],")
+    problem = load(write("problem.py", source))
+    for batch in (3, 5):
+        sizes = {**usual(problem, torch.float32), "batch_size": batch}
+        assert len(problem.inputs(torch.float32, sizes)[0]) == batch
+
+
+def test_a_derived_axis_may_call_a_function():
+    axes = {**DEFINITION["axes"], "rows": {"type": "expr", "expression": "max(width, 50)"}}
+    problem = load(definition(axes=axes))
+    assert len(problem.inputs(torch.float16, usual(problem, torch.float16))[0]) == 50

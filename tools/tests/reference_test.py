@@ -347,3 +347,26 @@ def test_split_attention_may_store_partial_outputs_that_are_subnormal(cli):
         return torch.randn(64, 32).to(dtype), (torch.randn(32, 64) * 1e-5).to(dtype)
 
     assert optest.check(kernel, reference, inputs, case="float16/salt:1").passed == 1
+
+
+class Rotary(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.scale = torch.nn.Parameter(torch.full((32,), 0.5))
+        self.register_buffer("turns", torch.polar(torch.ones(32), torch.arange(32.0)))
+
+    def forward(self, x):
+        pairs = torch.view_as_complex(x.float().reshape(len(x), 32, 2).contiguous())
+        turned = pairs * self.turns * self.scale
+        return torch.view_as_real(turned), torch.view_as_real(turned.cumsum(-1).sum(-1))
+
+
+def test_a_complex_buffer_is_kept_and_complex_sums_are_traced():
+    def unturned(x):
+        module = Rotary()
+        module.turns = module.turns.real
+        return module(x)
+
+    flags = {"dtypes": [torch.float32], "case": ONE_CASE}
+    optest.check(lambda x: Rotary()(x), Rotary(), matrix, **flags)
+    assert "wrong" in failure(unturned, Rotary(), case=ONE_CASE)

@@ -94,7 +94,7 @@ class Kernel:
                 entry["name"] for entry in message["inputs"] + message["attributes"]
             )
             problem = f"{self.name}{self.signature} can't take this call: {error}"
-            variadic = bool(message["inputs"]) and message["inputs"][0]["name"] == "x0"
+            variadic = any(entry["variadic"] for entry in message["inputs"])
             problem += f"; the operator has {offered}"
             raise (Reply("unsupported", problem) if variadic else misfit(problem)) from None
         return positional + tensors, keywords

@@ -132,7 +132,10 @@ def converted(module: torch.nn.Module, dtype: torch.dtype, device: torch.device)
     tensors = [*module.parameters(), *module.buffers()]
     uniform = len({tensor.dtype for tensor in tensors if tensor.is_floating_point()}) == 1
     takes = dtype.is_floating_point and dtype.itemsize > 1
-    return module.to(device, dtype) if uniform and takes else module.to(device)
+    if uniform and takes:
+        # Not Module.to, which would cast a complex buffer too, and so drop its imaginary part.
+        module._apply(lambda x: x.to(dtype) if x.is_floating_point() else x)
+    return module.to(device)
 
 
 def parameter_names(function: Callable[..., Any]) -> list[str]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+import sys
 import traceback
 from typing import Any
 
@@ -26,3 +28,15 @@ def explain(error: BaseException) -> str:
         f for f in traceback.extract_tb(error.__traceback__) if not f.filename.startswith("<")
     ]
     return "\n".join([summary[:2000], "".join(traceback.format_list(frames[-6:]))]).rstrip()
+
+
+def load_failure(what: str, error: BaseException) -> Reply:
+    message = f"can't load {what}: {explain(error)}"
+    if isinstance(error, ImportError):
+        message += f"\ninstall it for {sys.executable}, or choose another with --python"
+    return Reply("invalid", message)
+
+
+def encoded(reply: Message) -> bytes:
+    line = json.dumps({"status": "ok", **reply}, ensure_ascii=False) + "\n"
+    return line.encode(errors="replace")

@@ -23,9 +23,8 @@ def describe(op: Operator) -> Message:
             inputs.append({"name": name, "optional": default is None})
         elif type(default) in (bool, int, float, str, tuple):
             text = ",".join(map(str, default)) if isinstance(default, tuple) else str(default)
-            attributes.append(
-                {"name": name, "type": type(default).__name__, "default": text.lower()}
-            )
+            text = text if isinstance(default, str) else text.lower()
+            attributes.append({"name": name, "type": type(default).__name__, "default": text})
         else:
             problem = "is no input, so needs a bool, number, string or tuple as its default"
             raise Reply("invalid", f"{op.name}: the parameter {name} {problem}")

@@ -13,7 +13,7 @@ from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any, BinaryIO
 
-from ._protocol import ARENA, CHANNEL, Message, Reply, explain
+from ._protocol import ARENA, CHANNEL, Message, Reply, encoded, load_failure
 
 
 def load_module(file: str) -> ModuleType:
@@ -77,8 +77,7 @@ def start(greeting: Message) -> tuple[Callable[[Message], Message], Message]:
 
 def serve(channel: BinaryIO, greeting: Message) -> None:
     def send(reply: Message) -> None:
-        line = json.dumps({"status": "ok", **reply}, ensure_ascii=False) + "\n"
-        replies.write(line.encode(errors="replace"))
+        replies.write(encoded(reply))
         replies.flush()
 
     replies = os.fdopen(CHANNEL, "wb", closefd=False)
@@ -93,10 +92,7 @@ def serve(channel: BinaryIO, greeting: Message) -> None:
         what = (
             "PyTorch" if greeting["task"] in ("host", "aten", "pt_files") else greeting["argument"]
         )
-        message = f"can't load {what}: {explain(error)}"
-        if isinstance(error, ImportError):
-            message += f"\ninstall it for {sys.executable}, or choose another with --python"
-        return send({"status": "invalid", "message": message})
+        return send(load_failure(what, error).message)
 
     send(welcome)
     for line in channel:

@@ -88,7 +88,8 @@ def axes_of(op: Any, arguments: Arguments) -> Iterator[Axis]:
     elif "batch_norm" in name:
         yield Axis({name: min(1, x.dim() - 1) for name, x in tensors.items() if x.numel()}, 1)
     elif "pool" in name and rank >= 4:
-        yield from (Axis(shared(at), at) for at in (0, 1))
+        pooled = 3 if "3d" in name else 2
+        yield from (Axis(shared(at), at) for at in range(rank - pooled))
     elif name.startswith("native_layer_norm"):
         rows = rank - len(_attribute(arguments, "normalized_shape"))
         for at in range(rows):

@@ -22,7 +22,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NoReturn
 
-from .._protocol import Message, Reply
+from .._protocol import Message, Reply, encoded
 
 Answerer = Callable[[Message], Message]
 
@@ -36,8 +36,7 @@ class Connection:
         self.answer: Answerer | None = None
 
     def send(self, reply: Message) -> None:
-        line = json.dumps({"status": "ok", **reply}, ensure_ascii=False) + "\n"
-        self.socket.sendall(line.encode(errors="replace"))
+        self.socket.sendall(encoded(reply))
 
     def receive(self) -> Message:
         line = self.lines.readline()

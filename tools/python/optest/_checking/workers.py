@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import socket
-import sys
 import threading
 from collections.abc import Callable
 from types import ModuleType
@@ -17,7 +16,7 @@ from .._devices.monitor import Monitor, Worker, skip_after_fault
 from .._kernels import Kernels
 from .._problem import Problem
 from .._problem_files import load_problem, problem_of, split_name
-from .._protocol import Message, Reply, explain
+from .._protocol import Message, Reply, load_failure
 from .host import Answerer, Connection, fork_workers
 from .kernel_worker import THE_REFERENCE, KernelWorker
 from .meter import tensors_in
@@ -115,10 +114,7 @@ def loaded(file: str, load: Callable[[], T]) -> T:
     except Reply:
         raise
     except BaseException as error:
-        message = f"can't load {file}: {explain(error)}"
-        if isinstance(error, ImportError):
-            message += f"\ninstall it for {sys.executable}, or choose another with --python"
-        raise Reply("invalid", message) from None
+        raise load_failure(file, error) from None
 
 
 def start_host(descriptors: str) -> None:

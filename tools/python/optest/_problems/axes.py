@@ -57,7 +57,7 @@ class Axes:
     def resolved(self, chosen: Any) -> dict[str, Any]:
         values = {**self.constants, **{name: chosen[name] for name in self.names if name in chosen}}
         for name, text in self.derived.items():
-            value = eval(text, {"__builtins__": {}}, values)
+            value = eval(text, dict(values))
             if value != int(value) or value < 0:
                 raise Rejected(f"{name} = {text} is {value}")
             values[name] = int(value)

@@ -33,6 +33,7 @@ class _Assignments:
     def __init__(self, path: Path, module: ModuleType) -> None:
         self.module = module
         self.given: dict[str, int] = {}
+        self.names: list[str] = []
         body: list[ast.stmt] = []
         for node in ast.parse(path.read_bytes(), str(path)).body:
             if isinstance(node, (ast.Assign, ast.AnnAssign)) and node.value is not None:
@@ -41,6 +42,9 @@ class _Assignments:
                 if all(_is_plain(vars(module).get(name, module)) for name in names):
                     node.value = self._replaced(target, node.value)
                     body.append(node)
+                    targets = node.targets if isinstance(node, ast.Assign) else [target]
+                    parts = [part for each in targets for part in ast.walk(each)]
+                    self.names += [part.id for part in parts if isinstance(part, ast.Name)]
         tree = ast.fix_missing_locations(ast.Module(body, []))
         self.code = compile(tree, str(path), "exec")
         self.original = self.apply(self.given)
@@ -68,8 +72,10 @@ class _Assignments:
 
     def apply(self, sizes: Sizes) -> dict[str, Any]:
         """Sets the module's variables, and returns them."""
-        variables: dict[str, Any] = {}
-        exec(self.code, {**vars(self.module), "__sizes__": sizes}, variables)
+        # One scope, as a generator expression sees only the globals.
+        scope = {**vars(self.module), "__sizes__": sizes}
+        exec(self.code, scope)
+        variables = {name: scope[name] for name in self.names}
         vars(self.module).update(variables)
         return variables
 

@@ -176,18 +176,15 @@ DECOMPOSITIONS["polar"] = lambda r, angle: torch.complex(r * angle.cos(), r * an
 DECOMPOSITIONS["angle"] = lambda x: torch.atan2(x.imag if x.is_complex() else 0 * x.abs(), x.real)
 
 
-def _by_parts(name: str) -> Decomposition:
-    def linear(x: Tensor, *args: Any, **kwargs: Any) -> Any:
-        if not x.is_complex():
-            return NotImplemented
-        kwargs.pop("dtype", None)
-        parts = [getattr(aten, name)(part, *args, **kwargs) for part in (x.real, x.imag)]
-        return torch.complex(*parts)
-
-    return linear
+def _by_parts(name: str, x: Tensor, *args: Any, **kwargs: Any) -> Any:
+    """For a linear operation."""
+    if not x.is_complex():
+        return NotImplemented
+    kwargs.pop("dtype", None)
+    return torch.complex(*(getattr(aten, name)(part, *args, **kwargs) for part in (x.real, x.imag)))
 
 
-DECOMPOSITIONS.update({name: _by_parts(name) for name in ("sum", "mean", "cumsum")})
+DECOMPOSITIONS["mean"] = partial(_by_parts, "mean")
 
 # Products
 
@@ -269,9 +266,12 @@ def _into_integers(name: str, x: Tensor, *args: Any, dtype: Any = None) -> Any:
     return getattr(aten, name)(x.to(dtype), *args, dtype=dtype)
 
 
-DECOMPOSITIONS |= {
-    name: partial(_into_integers, name) for name in ("sum", "cumsum", "prod", "cumprod")
-}
+def _summed(name: str, x: Tensor, *args: Any, dtype: Any = None) -> Any:
+    return (_by_parts if x.is_complex() else _into_integers)(name, x, *args, dtype=dtype)
+
+
+DECOMPOSITIONS |= {name: partial(_summed, name) for name in ("sum", "cumsum")}
+DECOMPOSITIONS |= {name: partial(_into_integers, name) for name in ("prod", "cumprod")}
 
 
 @decomposes("_trilinear")

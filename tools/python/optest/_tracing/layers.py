@@ -1,4 +1,4 @@
-"""Decompositions of softmax, the norms and attention. See decompositions.py.
+"""Decompositions of softmax, the norms, attention and embedding bags. See decompositions.py.
 
 Each allows the roundings that mainstream kernels make inside it, as docs/operators.md lists them.
 """

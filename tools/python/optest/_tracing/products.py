@@ -33,7 +33,6 @@ class Product(Summed):
 
     def study(self, args: list[Any], result: Any) -> None:
         self.terms = max(self.count_terms(args), 1)
-        self.tape.work += self.terms * result.numel()
         for slot in self.factor_slots():
             self._allow_rounding(self.template[slot], args[slot])
         super().study(args, result)

@@ -249,7 +249,6 @@ class Recorder(TorchDispatchMode):
         for view, tensor, x in zip(step.results, tensors, tensors_in(result)):
             self.copy.store(view, x)
             tensor.copy_(x)
-            self.tape.work += x.numel()
             if noise is None and not view.buffer.noisy and self.tape.may_keep(x):
                 view.buffer.constant = self.copy.values[view.buffer]
         if isinstance(step, Product):

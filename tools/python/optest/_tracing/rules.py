@@ -14,20 +14,18 @@ import torch
 from torch import Tensor
 
 from .moves import Cast, Exact, Moved, Selected, Uninitialised
+from .perturbed import CtcLoss, GridSampled, Solved
 from .pointwise import Added, Approximated, Rounded, Scaled, Spaced
 from .products import ConvolutionGradient, Convolved, Product
 from .ranking import Picked, Ranked
 from .sums import (
-    Aligned,
     Averaged,
-    GridSampled,
     Interpolated,
     Multiplied,
     Reduced,
     Scanned,
     Scattered,
     ScatteredProduct,
-    Solved,
     Transformed,
 )
 from .tape import Step
@@ -134,7 +132,7 @@ _TABLE: dict[str, Rule] = {
     "linalg_solve_triangular triangular_solve _linalg_solve_ex linalg_lu_solve": Solved,
     "linalg_cholesky_ex cholesky_solve cholesky_inverse linalg_inv_ex": Solved,
     "_linalg_det _linalg_slogdet": Solved,
-    "_ctc_loss _ctc_loss_backward": Aligned,
+    "_ctc_loss _ctc_loss_backward": CtcLoss,
 }
 
 RULES = {name: rule for names, rule in _TABLE.items() for name in names.split()}

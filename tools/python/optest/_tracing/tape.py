@@ -89,7 +89,6 @@ class Tape:
     steps: list[Step] = field(default_factory=list)
     outputs: list[View] = field(default_factory=list)
     called: set[str] = field(default_factory=set)
-    work: int = 0
     overflowed: bool = False  # a value was too large for the reference's own type
     left_double_range: bool = False  # so an infinity among the exact values may be none at all
     made_nan: bool = False  # an operation was undefined, as 0 / 0 is

@@ -32,9 +32,6 @@ _FLOAT64_ROUNDOFF = 2.0**-50
 class Trace:
     outputs: list[Output]  # in the order of `run`
     notes: list[str]
-    called: set[str]  # the ATen operators that the reference calls
-    operations: int  # the primitive steps that they came to
-    work: int  # multiply-adds, and elements made
 
 
 def trace(
@@ -71,9 +68,8 @@ def trace(
         for output, each in zip(outputs, samples)
         if each.widening > 1
     ]
-    operations = len(tape.steps)
     tape.steps.clear()  # they refer back to the tape, and would wait for the garbage collector
-    return Trace(outputs, notes, tape.called, operations, tape.work)
+    return Trace(outputs, notes)
 
 
 def _sample(call: Call, tape: Tape, samples: list[Samples], repeats: bool) -> None:
