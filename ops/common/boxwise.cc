@@ -5,6 +5,8 @@
 #include <cmath>
 #include <utility>
 
+#include "optest/ops/common/own_limit.h"
+
 namespace optest {
 namespace {
 
@@ -135,8 +137,7 @@ Evaluation::Evaluation(const Call& subject, const Contract& promised, Mode how)
       mode(how),
       math(contract, stored_type(call.signature),
            mode == Mode::kFlushed && contract.flushes(stored_type(call.signature))),
-      own_limit_(contract.limit_for(call.signature.op->name, call.signature.data_type(),
-                                    call.signature.op->output_name(call.signature.output_index))),
+      own_limit_(own_limit_of(call, contract)),
       overflow_(overflow_threshold(format_of(stored_type(call.signature)))) {}
 
 std::vector<double> Evaluation::read(const Tensor& window) {

@@ -26,9 +26,4 @@ void add_type_factor(Probes& probes, const std::vector<size_t>& inputs, DType dt
   }});
 }
 
-int64_t integer_or(const AttributeTexts& attributes, std::string_view name, int64_t usual) {
-  const auto found = attributes.find(name);
-  return found == attributes.end() ? usual : parse_int(found->second);
-}
-
 }  // namespace optest

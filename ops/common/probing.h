@@ -20,7 +20,4 @@ void probe_special_values(Probes& probes, size_t input, const Sizes& sizes = {})
 // The factor that gives those inputs another type.
 void add_type_factor(Probes& probes, const std::vector<size_t>& inputs, DType dtype);
 
-// An integer attribute that a case sets, for SizeModel::call_at.
-int64_t integer_or(const AttributeTexts& attributes, std::string_view name, int64_t usual);
-
 }  // namespace optest

@@ -23,7 +23,7 @@ using Vector = hn::Vec<decltype(kDoubles)>;
 
 HWY_INLINE Vector splat(double value) { return hn::Set(kDoubles, value); }
 
-// A whole number that has this added shows in the low bits.
+// Adding this rounds to a whole n, and leaves the biased exponent of 2^n in the low bits.
 constexpr double kShifter = 0x1.8p52 + 1023;
 
 HWY_INLINE Vector power_of_two(Vector shifted) {

@@ -28,7 +28,7 @@ void fast_exp_slack(const Block& block) {
   }
 }
 
-// There x times a factor that vanishes gives NaN, and its limit is zero.
+// At -infinity, x f(x) is -inf * 0 = NaN. The function tends to 0, so that is right too.
 Alternatives zero_at_minus_infinity(const Suspect& x) {
   if (std::isinf(x.a) && x.a < 0) return {{.value = 0}};
   return {};

@@ -62,7 +62,9 @@ TensorSpec infer_arange(const Signature& signature) {
   // As unsigned numbers, the distance and the stride can't overflow.
   const uint64_t distance = rises ? wrapping_sub(stop, start) : wrapping_sub(start, stop);
   const uint64_t stride = rises ? step : wrapping_sub(0, step);
-  return {signature.attributes.dtype("dtype"), {static_cast<int64_t>((distance - 1) / stride + 1)}};
+  const uint64_t count = (distance - 1) / stride + 1;
+  if (count > INT64_MAX) throw Refusal(Cause::kAttribute, "{} elements are too many", count);
+  return {signature.attributes.dtype("dtype"), {static_cast<int64_t>(count)}};
 }
 
 Reference arange_reference(const Call& call, const Contract& /*contract*/) {

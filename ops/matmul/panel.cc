@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "optest/accuracy/noise.h"
+#include "optest/ops/common/own_limit.h"
 #include "optest/ops/common/wide_product.h"
 #include "optest/tensor/convert.h"
 #include "optest/tensor/rounding.h"
@@ -277,8 +278,7 @@ void expect_panel(const Panel& panel, const Call& call, const Contract& contract
   thread_local std::vector<double> sums;
   double_product(panel, panel.b, false, sums);
   if (!is_float(call.output().dtype)) return expect_integers(panel, sums, sink);
-  expect_floats(panel, sums, call.output().dtype, contract,
-                contract.limit_for(call.signature.op->name, call.signature.data_type()), sink);
+  expect_floats(panel, sums, call.output().dtype, contract, own_limit_of(call, contract), sink);
 }
 
 }  // namespace optest::matmul

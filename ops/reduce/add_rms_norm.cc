@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "optest/op/registry.h"
+#include "optest/ops/common/own_limit.h"
+#include "optest/ops/common/requirements.h"
 #include "optest/ops/reduce/evaluate.h"
 #include "optest/ops/reduce/formula.h"
 
@@ -22,14 +24,9 @@ TensorSpec infer(const Signature& signature) {
   const TensorSpec& x = signature.input(kX);
   const Dims row = select(x.shape, reduced_axes(signature));
   if (row[0] == 0) throw Refusal(Cause::kShape, "add_rms_norm has no result for an empty axis");
-  for (const auto& [input, shape] : {std::pair(kResidual, x.shape), {kWeight, row}}) {
-    if (signature.input(input).shape == shape) continue;
-    throw Refusal(Cause::kShape, "{} has the shape {}, not {}", signature.op->input_name(input),
-                  shape_text(signature.input(input).shape), shape_text(shape));
-  }
-  if (!(signature.attributes.real("eps") >= 0)) {
-    throw Refusal(Cause::kAttribute, "eps can't be negative");
-  }
+  require_shape(signature, kResidual, x.shape);
+  require_shape(signature, kWeight, row);
+  require_not_negative(signature, "eps");
   return x;
 }
 
@@ -104,7 +101,7 @@ const LineMap kNormalised{
 
 Reference sum_reference(const Call& call, const Contract& contract) {
   const DType dtype = call.output().dtype;
-  const OperatorLimit limit = contract.limit_for(call.signature.op->name, dtype);
+  const OperatorLimit limit = own_limit_of(call, contract);
   const auto evaluate = [&, dtype, limit](int64_t begin, int64_t end, ReferenceSink& sink) {
     std::array<double, kBlockSize> x;
     std::array<double, kBlockSize> residual;

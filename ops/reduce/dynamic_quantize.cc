@@ -8,6 +8,7 @@
 
 #include "optest/npu/expressions.h"
 #include "optest/op/registry.h"
+#include "optest/ops/common/own_limit.h"
 #include "optest/ops/reduce/block_quantizing.h"
 #include "optest/tensor/rounding.h"
 
@@ -35,8 +36,7 @@ class BlockReference {
   BlockReference(const Call& call, const Contract& contract)
       : call_(call),
         contract_(contract),
-        own_limit_(contract.limit_for(call.signature.op->name, call.signature.data_type(),
-                                      call.signature.op->output_name(call.signature.output_index))),
+        own_limit_(own_limit_of(call, contract)),
         blocks_(call.signature),
         from_(call.inputs[0].dtype()),
         to_(call.attributes().dtype("to")),

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "optest/base/parallel.h"
+#include "optest/ops/common/own_limit.h"
 #include "optest/tensor/convert.h"
 
 namespace optest::reduce {
@@ -44,9 +45,7 @@ std::vector<Mode> second_modes(const Call& call, const Contract& contract) {
 class Excuses {
  public:
   Excuses(const Call& call, const Contract& contract, int64_t inputs_like_x = 1)
-      : call_(call),
-        inputs_like_x_(inputs_like_x),
-        limit_(contract.limit_for(call.signature.op->name, call.signature.data_type())) {}
+      : call_(call), inputs_like_x_(inputs_like_x), limit_(own_limit_of(call, contract)) {}
 
   bool cover(const Line& line) const {
     if (limit_.excused_inputs.empty()) return false;

@@ -5,6 +5,7 @@
 #include <functional>
 #include <numeric>
 
+#include "optest/ops/reduce/evaluate.h"
 #include "optest/tensor/rounding.h"
 #include "optest/testing/expect.h"
 
@@ -217,6 +218,11 @@ TEST(SoftmaxLimits, InheritTheContractsLimitForExp) {
   EXPECT_FALSE(verdict_of(call, loose_softmax).passed());
   const Contract contract{.limits = {{.scope = {.operators = {"exp"}}, .ulps = 100}}};
   EXPECT_TRUE(verdict_of(call, loose_softmax, contract).passed());
+}
+
+// Only an operator without one falls back on its reference.
+TEST(LineMap, HasNoBaselineUnlessItIsGivenOne) {
+  EXPECT_FALSE(reduce::operator_of({.name = "plain"}).baseline);
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "optest/op/registry.h"
+#include "optest/ops/common/own_limit.h"
 #include "optest/ops/reduce/ranking_kernel.h"
 
 namespace optest::reduce {
@@ -37,8 +38,7 @@ class RankedLine {
   RankedLine(const Call& call, const Contract& contract)
       : call_(call),
         contract_(contract),
-        own_limit_(contract.limit_for(call.signature.op->name, call.signature.data_type(),
-                                      call.signature.op->output_name(call.signature.output_index))),
+        own_limit_(own_limit_of(call, contract)),
         order_(order_of(call.signature)),
         k_(call.output().shape[order_.back()]),
         x_(call.inputs[0].shape()[order_.back()]),

@@ -2,7 +2,7 @@
 
 #include "optest/npu/tiling.h"
 
-// Internal: the kernel behind topk.
+// Internal: the kernel behind topk, sort and moe_gate.
 
 namespace optest::reduce {
 

@@ -48,15 +48,8 @@ TensorSpec infer_line_map(const Signature& signature) {
   const Dims axes = reduced_axes(signature);
   require_elements(signature, axes);
   const Dims line = select(x.shape, axes);
-  for (size_t i = 1; i < signature.inputs.size(); ++i) {
-    if (signature.has_input(i) && signature.input(i).shape != line) {
-      throw Refusal(Cause::kShape, "{} has the shape {}, not {}", signature.op->input_name(i),
-                    shape_text(signature.input(i).shape), shape_text(line));
-    }
-  }
-  if (signature.op->has_attribute("eps") && !(signature.attributes.real("eps") >= 0)) {
-    throw Refusal(Cause::kAttribute, "eps can't be negative");
-  }
+  for (size_t i = 1; i < signature.inputs.size(); ++i) require_shape(signature, i, line);
+  if (signature.op->has_attribute("eps")) require_not_negative(signature, "eps");
   return x;
 }
 
@@ -121,7 +114,7 @@ bool add_line_map(const LineMap& map) { return register_operator(operator_of(map
 
 Operator operator_of(const LineMap& map) {
   const auto shared = std::make_shared<const LineMap>(map);
-  return {
+  Operator op{
       .name = map.name,
       .family = "reduce",
       .inputs = map.inputs,
@@ -137,15 +130,17 @@ Operator operator_of(const LineMap& map) {
             launch_lines(launch, reduced_axes(launch.signature), false, shared->kernel,
                          std::nullopt);
           },
-      .baseline =
-          [shared](const Call& call, const Tensor& output) {
-            run_baseline(shared->baseline, call, output, false);
-          },
       .work = one_operation_per_input,
       .may_run_in_place = true,
       .probes = [shared](Probes& probes) { probe_lines(probes, shared->probing); },
       .traits = {.reduces = true},
   };
+  if (map.baseline) {
+    op.baseline = [shared](const Call& call, const Tensor& output) {
+      run_baseline(shared->baseline, call, output, false);
+    };
+  }
+  return op;
 }
 
 }  // namespace optest::reduce

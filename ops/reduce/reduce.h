@@ -31,7 +31,7 @@ struct Reduction {
   std::vector<AttributeSpec> more_attributes;  // after axis and keepdims
   DTypes dtypes = float_types();
   std::function<Pattern(int64_t length)> data;  // usual values of a float line
-  bool gives_index = false;                     // then it takes a single axis, and returns int64
+  bool gives_index = false;                     // then it takes a single axis, and gives an index
 
   Rule rule = Rule::rounded_once();
   std::function<Estimate(Line&)> reference;

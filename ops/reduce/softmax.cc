@@ -42,7 +42,7 @@ LineResults softmax(Line& line) {
   });
 }
 
-// Kernels may add the max to it, and subtract the two from x at once.
+// Kernels may compute x - (max + log(sum)), which rounds the logarithm at the max's size.
 Noisy log_denominator(Line& line, double top) {
   return through_offset(line.math().log(denominator(line, top, false)), top);
 }

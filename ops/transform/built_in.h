@@ -6,6 +6,6 @@ namespace optest::transform {
 
 // Internal: `add` for our own operators, which take the narrow types too. A user's operator does
 // not get them, as its kernel and reference may have been written without them in mind.
-bool add_built_in(Operator op);
+bool add_with_narrow_types(Operator op);
 
 }  // namespace optest::transform

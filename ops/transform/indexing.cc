@@ -84,7 +84,7 @@ Reference picked_reference(const Call& call, const Layout& base, const Tensor& i
       });
 }
 
-const bool kGather = add_built_in({
+const bool kGather = add_with_narrow_types({
     .name = "gather",
     .inputs = {{"x"}, kIndex},
     .attributes = {kAxis},
@@ -113,7 +113,7 @@ Dims spliced(Dims dims, int64_t axis, const Dims& entries) {
   return dims;
 }
 
-const bool kIndexSelect = add_built_in({
+const bool kIndexSelect = add_with_narrow_types({
     .name = "index_select",
     .inputs = {{"x"}, kIndex},
     .attributes = {kAxis},
@@ -188,7 +188,7 @@ Reference scatter_reference(const Call& call, const Contract& /*contract*/) {
           }};
 }
 
-const bool kScatter = add_built_in({
+const bool kScatter = add_with_narrow_types({
     .name = "scatter",
     .inputs = {{"x"}, kIndex, {"source"}},
     .attributes = {kAxis},

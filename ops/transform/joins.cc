@@ -49,7 +49,7 @@ TensorSpec infer_assemble(const Signature& signature) {
   return destination;
 }
 
-const bool kAssemble = add_built_in({
+const bool kAssemble = add_with_narrow_types({
     .name = "assemble",
     .inputs = {{"tile"}, {"destination"}},
     .attributes = {{"offsets", AttributeKind::kInts}},
@@ -84,7 +84,7 @@ TensorSpec infer_pad(const Signature& signature) {
   return output;
 }
 
-const bool kPad = add_built_in({
+const bool kPad = add_with_narrow_types({
     .name = "pad",
     .inputs = {{"x"}},
     .attributes = {{"before", AttributeKind::kInts},
@@ -128,7 +128,7 @@ std::vector<Box> concatenated_boxes(const Signature& signature) {
   return boxes;
 }
 
-const bool kConcat = add_built_in({
+const bool kConcat = add_with_narrow_types({
     .name = "concat",
     .inputs = {{.name = "x", .variadic = true}},
     .attributes = {{"axis", AttributeKind::kInt, "0"}},

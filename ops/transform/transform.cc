@@ -22,7 +22,7 @@ bool add_with_types(Operator op, DTypes dtypes) {
 
 bool add(Operator op) { return add_with_types(std::move(op), all_types()); }
 
-bool add_built_in(Operator op) {
+bool add_with_narrow_types(Operator op) {
   op.narrow_types_on_request = true;
   return add_with_types(std::move(op), known_types());
 }

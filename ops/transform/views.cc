@@ -18,7 +18,7 @@ using View = std::function<Layout(const Signature&, const Layout&)>;
 
 bool add_view(const char* name, std::vector<AttributeSpec> attributes, const View& view,
               void (*probes)(Probes&), std::function<Work(const Signature&)> work = {}) {
-  return add_built_in({
+  return add_with_narrow_types({
       .name = name,
       .inputs = {{"x"}},
       .attributes = std::move(attributes),
@@ -126,7 +126,7 @@ void reshape_kernel(const Launch& launch) {
               x.with_layout({shape, dense_strides(shape), x.layout().offset}), launch.tiling);
 }
 
-const bool kReshape = add_built_in({
+const bool kReshape = add_with_narrow_types({
     .name = "reshape",
     .inputs = {{"x"}},
     .attributes = {shape_attribute()},
@@ -168,7 +168,7 @@ std::string all_that_is_there(const Signature& signature) {
   return list_text(valid);
 }
 
-const bool kView = add_built_in({
+const bool kView = add_with_narrow_types({
     .name = "view",
     .inputs = {{"x"}},
     .attributes = {shape_attribute(),

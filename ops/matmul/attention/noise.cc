@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "optest/accuracy/noisy.h"
+#include "optest/ops/common/own_limit.h"
 
 namespace optest::attention {
 namespace {
@@ -16,9 +17,11 @@ constexpr double kTypicalRounding = 0.425;
 // Past this, a float32 score has no fraction left.
 constexpr double kGreatestScore = 0x1p24;
 
+constexpr double kTf32Unit = 0x1p-10;  // a whole ULP, as TF32 may truncate
+
 double unit_of(DType dtype, const Contract& contract) {
   if (is_low_precision(dtype)) return power_of_two(-format_of(dtype).fraction_bits - 1);
-  if (contract.tf32) return 0x1p-10;  // which may be truncated
+  if (contract.tf32) return kTf32Unit;
   return contract.tf32x3 ? 0x1p-20 : kRoundoff;
 }
 
@@ -47,8 +50,7 @@ ThoroughLook::ThoroughLook(const Call& call, const Contract& contract, const Sco
       scoring_(scoring),
       head_(head),
       model_(call, contract, scoring),
-      own_limit_(contract.limit_for(call.signature.op->name, call.signature.data_type(),
-                                    call.signature.op->output_name(call.signature.output_index))),
+      own_limit_(own_limit_of(call, contract)),
       count_(head.key_count()),
       depth_(head.queries.shape()[1]) {
   head.read(&Run<Tensor>::keys, 0, count_, keys_);
@@ -119,7 +121,7 @@ void ThoroughLook::weigh(const std::vector<double>& variances) {
     weight.share /= total;
     const double distance = top_ - weight.score;
     // TF32 may truncate, which shrinks all scores alike.
-    const double shrinking = model_.unit == 0x1p-10 ? model_.unit / 2 : kRoundoff;
+    const double shrinking = model_.unit == kTf32Unit ? model_.unit / 2 : kRoundoff;
     const double variance = variances[i] + squared(shrinking * distance);
     // Where scores are large, their errors are past first order: a share may grow many times.
     const double reach =
@@ -232,7 +234,7 @@ double ThoroughLook::slack_of_lse(double value) {
       Arithmetic(contract_, DType::kFloat32).log(std::exp(std::max(value - top_, 0.0)));
   // TF32's truncation moves the greatest score too.
   return relative + logarithm.noise +
-         (model_.unit == 0x1p-10 ? 2 * model_.unit : 4 * kRoundoff) * std::abs(top_);
+         (model_.unit == kTf32Unit ? 2 * model_.unit : 4 * kRoundoff) * std::abs(top_);
 }
 
 Alternatives ThoroughLook::at(int64_t row, int64_t column, double value) {

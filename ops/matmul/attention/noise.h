@@ -59,8 +59,8 @@ class ThoroughLook {
   bool is_doubtful(double x) const;
   // The variance of the sum of share * term, from the errors of the scores.
   double score_variance(const std::vector<double>& terms) const;
-  // Calls visit(first, end) for each range of `by_score_` whose keys tie, and so share their
-  // errors.
+  // Calls `visit` with the positions in `weights_` of each set of keys that tie, and so share
+  // their errors.
   template <class Visitor>
   void for_each_tie(Visitor visit) const;
   double stored_share_slack(const std::vector<double>& terms, double& variance) const;
