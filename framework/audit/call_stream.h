@@ -12,9 +12,8 @@
 // a line of JSON with a `kind`.
 //
 //   begin           the `call` is about to run
-//   call            it has run. The bytes of its `inputs`, of its `outputs`, and of the arrays of
-//   its
-//                   `limits` if it has any, follow the line
+//   call            it has run. The bytes of its `inputs`, of its `outputs`, and of the arrays
+//                   of its `limits` if it has any, follow the line
 //   nothing         it has run, and gave no element
 //   repeat          a call of a `signature` that was not chosen
 //   not_judged      a call of an `op` that can't be judged, with the `reason`

@@ -83,7 +83,14 @@ std::string SavedCalls::add(const RecordedCall& call, pb::Severity severity) {
   ran_out_ |= keeps_data != failed || stored_bytes(test) > bytes_left_;
   if (stored_bytes(test) > bytes_left_) return "";
   bytes_left_ -= stored_bytes(test);
-  entries_[call.signature] = {std::move(test), severity};
+  if (known != entries_.end()) {
+    if (known->second.has_replay) {
+      superseded_.push_back(std::move(known->second.test));
+    } else {
+      bytes_left_ += stored_bytes(known->second.test);
+    }
+  }
+  entries_[call.signature] = {std::move(test), severity, keeps_data};
   if (!keeps_data) return "";
   return fmt::format("run-op-test {} --filter '*/call{}' --backend {}", shell_quote(file_.string()),
                      call.place.position(), shell_quote("torch:" + call.device));
@@ -96,8 +103,9 @@ std::string SavedCalls::write(const std::map<int64_t, uint64_t>& calls) {
     entry.test.calls = calls.at(signature);
     cases.push_back(std::move(entry.test));
   }
+  cases.insert(cases.end(), superseded_.begin(), superseded_.end());
   write_cases(file_, cases);
-  return fmt::format("saved {} distinct calls as {}{}", cases.size(), file_.string(),
+  return fmt::format("saved {} distinct calls as {}{}", entries_.size(), file_.string(),
                      ran_out_ ? "; for lack of memory, some are missing or lack their data" : "");
 }
 

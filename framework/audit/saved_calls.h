@@ -24,10 +24,13 @@ class SavedCalls {
   struct Entry {
     Case test;
     pb::Severity severity = pb::SEVERITY_UNSPECIFIED;
+    bool has_replay = false;
   };
 
   Path file_;
   std::map<int64_t, Entry> entries_;  // by signature
+  // Failures that a worse one of their signature replaced. Their replay commands must still work.
+  std::vector<Case> superseded_;
   int64_t bytes_left_;
   bool ran_out_ = false;
 };

@@ -4,10 +4,10 @@
 
 #include "optest/base/quoting.h"
 #include "optest/report/advice.h"
-#include "optest/report/audit_text.h"
 #include "optest/report/coverage.h"
 #include "optest/report/report_file.h"
 #include "optest/report/result_text.h"
+#include "optest/report/weighted_times.h"
 
 namespace optest {
 

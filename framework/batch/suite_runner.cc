@@ -73,7 +73,7 @@ class Scheduler {
     return true;
   }
 
-  // Neither HDF5 nor the worker behind a Python operator may be called from two threads.
+  // A Python operator's worker serves one thread, and threads that read HDF5 would only take turns.
   bool may_share(const Case& test) const {
     const auto has_golden = [](const CaseOutput& output) {
       return output.expected.file.has_value();

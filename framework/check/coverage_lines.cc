@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "optest/base/plural.h"
 #include "optest/base/quoting.h"
 #include "optest/base/text.h"
 #include "optest/report/coverage.h"
@@ -16,10 +17,6 @@ namespace {
 
 // With this few, the line says so: the generator usually gives dozens.
 constexpr size_t kFewShapes = 4;
-
-std::string cases_text(size_t count) {
-  return fmt::format("{} case{}", count, count == 1 ? "" : "s");
-}
 
 // The results of one operator and type.
 struct Row {
@@ -94,7 +91,7 @@ class Reasons {
   void print(const char* word, bool whole, std::vector<std::string>& lines) const {
     for (const auto& [reason, entry] : entries_) {
       lines.push_back(fmt::format("{} {} of {}: {}", word,
-                                  whole ? "every case" : cases_text(entry.cases),
+                                  whole ? "every case" : counted(entry.cases, "case"),
                                   join({entry.ops.begin(), entry.ops.end()}, ", "), reason));
     }
   }
@@ -145,7 +142,7 @@ void add_stale_known_failures(const pb::Report& report, std::vector<std::string>
   for (const auto& [reason, entry] : by_reason) {
     if (entry.failing > 0) continue;
     lines.push_back(fmt::format("NOTE {}: listed as a known failure, but passes ({})",
-                                cases_text(entry.passing), reason));
+                                counted(entry.passing, "case"), reason));
   }
 }
 
@@ -156,7 +153,7 @@ std::vector<std::string> pass_lines(const pb::Report& report) {
   for (const Row& row : rows_of(report)) {
     if (row.failed || row.judged == 0) continue;
     std::string line =
-        fmt::format("PASS {:<28} {}; {}", row.name, cases_text(row.judged), row.accuracy());
+        fmt::format("PASS {:<28} {}; {}", row.name, counted(row.judged, "case"), row.accuracy());
     if (const size_t count = row.shapes.size(); count <= kFewShapes) {
       line += fmt::format("; only {} shape{}", count, count == 1 ? "" : "s");
     }

@@ -65,8 +65,10 @@ void require_writable(const Path& path) {
   const Path folder = path.has_parent_path() ? path.parent_path() : ".";
   std::error_code error;
   std::filesystem::create_directories(folder, error);
-  if (!error && access(folder.c_str(), W_OK) != 0) error.assign(errno, std::generic_category());
   std::error_code absent;
+  // A file is replaced through its folder, but a device or a pipe is written to.
+  const Path& written = std::filesystem::is_other(path, absent) ? path : folder;
+  if (!error && access(written.c_str(), W_OK) != 0) error.assign(errno, std::generic_category());
   if (!error && std::filesystem::is_directory(path, absent)) {
     error = std::make_error_code(std::errc::is_a_directory);
   }

@@ -41,7 +41,8 @@ Check check_bias(const Reference& reference, const Tensor& golden, const Tensor&
         const double r = pairs.expected[i];
         const double y = pairs.results[0][i];
         const double ulp = ulp_at(r, format);
-        const double extra = limit.absolute + (pairs.slack.empty() ? 0 : pairs.slack[i]);
+        const double extra =
+            limit.absolute + (pairs.slack.empty() ? 0 : limit.slack_factor * pairs.slack[i]);
         // One that is further off passed on a second look, with a wider slack than this.
         const bool counted = std::abs(y - r) <= limit.ulps * ulp + extra &&
                              extra < kWidestSlackForBias * ulp &&

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "optest/base/error.h"
 #include "optest/judge/minifloat_rules.h"
 #include "optest/judge/scan.h"
 #include "optest/tensor/rounding.h"
@@ -52,6 +53,22 @@ Fit fit_of(const Limit& limit, double got, const Alternative& candidate) {
   const bool underflows = expected != 0 && std::abs(expected) - allowed < least_normal;
   const bool flushed = underflows && std::abs(got - expected) <= allowed + least_normal;
   return limit.may_flush && flushed ? Fit::kFlushed : Fit::kWrong;
+}
+
+Limit allow_for_golden(Limit limit, const Tensor& golden, const Tensor& output) {
+  if (!golden.present()) return limit;
+  const bool usable = is_float(output.dtype())
+                          ? golden.dtype() == output.dtype() || golden.dtype() == DType::kFloat64
+                          : !is_float(golden.dtype());
+  if (golden.shape() != output.shape() || !usable) {
+    throw Error("the expected output is {}, but the operator gives {}{}", golden.spec().text(),
+                output.spec().text(), is_float(output.dtype()) ? " (float64 would also do)" : "");
+  }
+  if (golden.dtype() != DType::kFloat64 && limit.ulps > 0 && !limit.correctly_rounded) {
+    limit.ulps += 0.5;
+    limit.source += " + 0.5 ULP for a rounded golden";
+  }
+  return limit;
 }
 
 }  // namespace optest

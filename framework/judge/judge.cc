@@ -43,22 +43,6 @@ Check check_static(const StaticThreshold& threshold, const Metrics& metrics) {
 
 }  // namespace
 
-Limit allow_for_golden(Limit limit, const Tensor& golden, const Tensor& output) {
-  if (!golden.present()) return limit;
-  const bool usable = is_float(output.dtype())
-                          ? golden.dtype() == output.dtype() || golden.dtype() == DType::kFloat64
-                          : !is_float(golden.dtype());
-  if (golden.shape() != output.shape() || !usable) {
-    throw Error("the expected output is {}, but the operator gives {}{}", golden.spec().text(),
-                output.spec().text(), is_float(output.dtype()) ? " (float64 would also do)" : "");
-  }
-  if (golden.dtype() != DType::kFloat64 && limit.ulps > 0 && !limit.correctly_rounded) {
-    limit.ulps += 0.5;
-    limit.source += " + 0.5 ULP for a rounded golden";
-  }
-  return limit;
-}
-
 Verdict judge(const Reference& reference, const Tensor& output, const Limit& given_limit,
               const JudgeOptions& options) {
   const Limit limit = allow_for_golden(given_limit, options.golden, output);

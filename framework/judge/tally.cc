@@ -1,7 +1,5 @@
 #include "optest/judge/tally.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -10,6 +8,7 @@
 #include <vector>
 
 #include "optest/judge/element_rules.h"
+#include "optest/judge/element_text.h"
 #include "optest/judge/metric_constants.h"
 #include "optest/tensor/convert.h"
 #include "optest/tensor/number.h"
@@ -22,10 +21,6 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 // Once this many elements of a part have failed every limit, the rest are not refined.
 constexpr int64_t kEnoughFailures = 64;
-
-std::string float_text(DType dtype, double value) {
-  return fmt::format("{:.9g} (0x{:0{}x})", value, Number(value).encode(dtype), bits_of(dtype) / 4);
-}
 
 void measure_integer(ErrorSums& sums, double error, double expected) {
   const double magnitude = std::abs(expected);
@@ -107,8 +102,16 @@ void TallySink::judge_floats(const Expected& block, std::span<const double> valu
   tally_.counts.judged += std::ssize(values);
   tally_.has_slack |= !block.slack.empty();
 
+  // The vector scans add slack as it comes. Minifloats go through `allowance`, which scales it.
+  std::span<const double> slack = block.slack;
+  std::array<double, kBlockSize> scaled;
+  if (limit_.slack_factor != 1 && !is_minifloat(limit_.dtype)) {
+    std::ranges::transform(slack, scaled.begin(),
+                           [&](double own) { return limit_.slack_factor * own; });
+    slack = std::span(scaled).first(slack.size());
+  }
   std::array<int32_t, kBlockSize> suspects;
-  const int64_t count = scan_block(limit_, got, values, block.slack, scan_, suspects.data());
+  const int64_t count = scan_block(limit_, got, values, slack, scan_, suspects.data());
   if (const int64_t i = scan_.worst_index; i >= 0) {
     const double allowed = allowance(limit_, values[i], block.slack.empty() ? 0 : block.slack[i]);
     offer_worst(scan_.worst_share, std::abs(got[i] - values[i]),
@@ -236,15 +239,12 @@ void TallySink::leave_region() {
   if (first_wrong_) tally_.merge({.first_wrong = region_.index_at(*first_wrong_)});
   if (worst_) {
     const DType dtype = limit_.dtype;
-    const auto text = [&](double value, int64_t bits) {
-      return is_float(dtype) ? float_text(dtype, value) : Number::of_integer(dtype, bits).text();
-    };
     tally_.worst = Element{region_.index_at(worst_->position),
                            worst_->got,
                            worst_->expected,
                            worst_->limit,
-                           text(worst_->got, worst_->got_bits),
-                           text(worst_->expected, worst_->expected_bits)};
+                           element_text(dtype, worst_->got, worst_->got_bits),
+                           element_text(dtype, worst_->expected, worst_->expected_bits)};
   }
   first_wrong_.reset();
   worst_.reset();

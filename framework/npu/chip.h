@@ -23,7 +23,7 @@ struct Instruction {
   Cost cost;
 };
 
-// The facts of one chip. They are read from chip files: see suite/chip_file.h.
+// The facts of one chip. They are read from chip files: see config/chip_file.h.
 struct Chip {
   std::string name;
   int cube_cores = 0;

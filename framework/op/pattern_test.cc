@@ -84,6 +84,9 @@ TEST(Registries, TakeAnOperatorOnceAndWhole) {
   Operator op = Registry::global()["exp"];
   registry.add(op);
   EXPECT_TRUE(mentions(thrown_by([&] { registry.add(op); }), "registered twice"));
+  op.name = "MyExp";
+  registry.add(op);
+  EXPECT_EQ(registry["MyExp"].name, "MyExp");
   op.reference = nullptr;
   EXPECT_TRUE(mentions(thrown_by([&] { registry.add(op); }), "needs a shape rule, a reference"));
 }

@@ -80,7 +80,8 @@ void Registry::add_built_in(Operator op) {
 }
 
 const Operator& Registry::operator[](std::string_view name) const {
-  const auto found = operators_.find(lowercase(trim(name)));
+  auto found = operators_.find(std::string(trim(name)));
+  if (found == operators_.end()) found = operators_.find(lowercase(trim(name)));
   if (found != operators_.end()) return found->second;
   std::vector<std::string> known;
   known.reserve(operators_.size());

@@ -181,7 +181,8 @@ void record_tiling(const npu::Tiling& tiling, const Signature& signature, pb::Er
 void map_errors(const JudgedCall& judged, const Reference& reference, const Tensor& golden,
                 pb::ErrorMap& map) {
   const Dims& shape = judged.output.shape();
-  const Limit limit = limit_of(judged.call.signature, judged.contract);
+  const Limit limit =
+      allow_for_golden(limit_of(judged.call.signature, judged.contract), golden, judged.output);
   CellGrid whole(shape);
   std::mutex mutex;
   parallel_for(reference.parts, [&](int64_t part) {

@@ -294,21 +294,20 @@ class Chooser {
     for (const int64_t value : {1, 7, 129}) add_size(Rank::kFirst, value, "negative");
     add_size(Rank::kFirst, 1025, "last_peak");
     add_size(Rank::kSecond, 33, "positive");
-    for (const char* pattern : {"", "positive", "last_peak", "last_rows"}) {
-      const bool first = *pattern != 'l';
-      add(first ? Rank::kFirst : Rank::kSecond, name + "/long/" + pattern,
-          [=, this](Dice&) -> Recipe {
-            const Point others = search_.least(usual_, budget_.large);
-            for (const int64_t value : kLongSizes) {
-              const Point point = with_size(others, name, search_.snapped(name, value));
-              if (const auto found =
-                      search_.fit(point, {name}, budget_.large / (*pattern ? 3 : 1))) {
-                return with_data(CallRecipe{dtype_, *found}, pattern);
-              }
-            }
-            return std::nullopt;
-          });
-    }
+    const auto add_longest = [&](Rank rank, const char* pattern) {
+      add(rank, name + "/long/" + pattern, [=, this](Dice&) -> Recipe {
+        const Point others = search_.least(usual_, budget_.large);
+        for (const int64_t value : kLongSizes) {
+          const Point point = with_size(others, name, search_.snapped(name, value));
+          if (const auto found = search_.fit(point, {name}, budget_.large / (*pattern ? 3 : 1))) {
+            return with_data(CallRecipe{dtype_, *found}, pattern);
+          }
+        }
+        return std::nullopt;
+      });
+    };
+    for (const char* pattern : {"", "positive"}) add_longest(Rank::kFirst, pattern);
+    for (const char* pattern : {"last_peak", "last_rows"}) add_longest(Rank::kSecond, pattern);
   }
 
   // Also those that only an option brings.

@@ -16,8 +16,7 @@
 //   survey   runs a call of that `dtype` and those `sizes` plainly, within a `budget` of work, and
 //            lists its draws and tensors. The status may be "rejected" or "over_budget"
 //   make     runs it with our draws, and traces it. For each draw it replies with the status
-//   "draw",
-//            and is sent the `values`. The last reply describes the tensors
+//            "draw", and is sent the `values`. The last reply describes the tensors
 //   fetch    copies those into the arena: the inputs, and then each output's arrays
 
 namespace optest {

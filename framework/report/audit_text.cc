@@ -3,12 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <map>
 #include <set>
 #include <tuple>
 
+#include "optest/base/plural.h"
 #include "optest/base/text.h"
 #include "optest/report/render/facts.h"
 #include "optest/report/result_text.h"
@@ -17,22 +17,6 @@ namespace optest {
 namespace {
 
 using Results = std::vector<const pb::CaseResult*>;
-
-std::string without_tiling(const std::string& name) {
-  std::string rest;
-  for (const auto& part : split(name, '/')) {
-    const auto is_key = [&](std::string_view key) { return part.starts_with(key); };
-    if (std::ranges::none_of(std::array{"view=", "tile=", "split_k=", "cores=", "buffers="},
-                             is_key)) {
-      rest.append(part).push_back('/');
-    }
-  }
-  return rest;
-}
-
-std::string calls_text(uint64_t count) {
-  return fmt::format("{} call{}", count, count == 1 ? "" : "s");
-}
 
 // Rounded down, so that 100% means all.
 double percent_of(uint64_t part, uint64_t whole) {
@@ -61,9 +45,9 @@ std::vector<std::string> kinds_of_failure(const Results& failures) {
   std::vector<std::string> lines;
   for (const Results& kind : kinds) {
     const pb::CaseResult& first = *kind.front();
-    std::string line =
-        fmt::format("FAIL {}, {}: {}{}", calls_text(kind.size()), severity_word(first.severity()),
-                    kind.size() > 1 ? "from " : "", call_text(first.call()));
+    std::string line = fmt::format("FAIL {}, {}: {}{}", counted(kind.size(), "call"),
+                                   severity_word(first.severity()), kind.size() > 1 ? "from " : "",
+                                   call_text(first.call()));
     line += indented(first.diagnosis().empty() ? first_line(first.message())
                                                : "cause: " + first.diagnosis(0).summary());
     lines.push_back(std::move(line));
@@ -111,7 +95,7 @@ std::vector<std::string> audit_summary_lines(const pb::Audit& audit) {
   if (audit.has_first_nan()) add_origin("NaN", audit.first_nan());
   if (audit.calls() == 0) return lines;
   std::string share =
-      fmt::format("judged {} of {} ({}%)", audit.judged(), calls_text(audit.calls()),
+      fmt::format("judged {} of {} ({}%)", audit.judged(), counted(audit.calls(), "call"),
                   percent_of(audit.judged(), audit.calls()));
   if (audit.repeats() > 0) {
     share +=
@@ -126,49 +110,10 @@ std::vector<std::string> not_judged_lines(const pb::Report& report) {
   std::vector<std::string> lines;
   for (const pb::CaseResult& result : report.cases()) {
     if (result.status() != pb::SKIPPED || result.calls() == 0) continue;
-    lines.push_back(fmt::format("SKIP {} of {}, not judged: {}", calls_text(result.calls()),
+    lines.push_back(fmt::format("SKIP {} of {}, not judged: {}", counted(result.calls(), "call"),
                                 result.op(), first_line(result.message())));
   }
   return lines;
-}
-
-std::vector<WeightedTime> weighted_times(const pb::Report& report) {
-  std::vector<WeightedTime> times;
-  for (int i = 0; i < report.cases_size(); ++i) {
-    const std::optional<Speed> speed = speed_of(report.cases(i));
-    const auto calls = static_cast<double>(report.cases(i).calls());
-    if (!speed || calls * speed->seconds <= 0) continue;
-    times.push_back({i, calls * speed->seconds, 0, speed->modelled});
-  }
-  // A call's tilings are alternatives, and a model would run the fastest.
-  std::ranges::stable_sort(times, std::less(), &WeightedTime::seconds);
-  std::set<std::string> seen;
-  double total = 0;
-  std::vector<WeightedTime> fastest;
-  for (const WeightedTime& time : times) {
-    if (!seen.insert(without_tiling(report.cases(time.position).name())).second) continue;
-    fastest.push_back(time);
-    total += time.seconds;
-  }
-  times = std::move(fastest);
-  for (WeightedTime& time : times) time.share = time.seconds / total;
-  std::ranges::stable_sort(times, std::greater(), &WeightedTime::seconds);
-  return times;
-}
-
-std::string weighted_times_text(const pb::Report& report) {
-  constexpr size_t kMostRows = 10;
-  const std::vector<WeightedTime> times = weighted_times(report);
-  if (times.empty()) return "";
-  std::string text = fmt::format(
-      "the model's time in {} of its {} distinct calls, {}: {}", times.size(), report.cases_size(),
-      times[0].modelled ? "modelled" : "measured", seconds_text(times[0].seconds / times[0].share));
-  for (size_t i = 0; i < std::min(times.size(), kMostRows); ++i) {
-    const pb::CaseResult& result = report.cases(times[i].position);
-    text += fmt::format("\n  {:3.0f}% {:>9} {:>12}  {}", 100 * times[i].share,
-                        seconds_text(times[i].seconds), calls_text(result.calls()), result.name());
-  }
-  return text;
 }
 
 }  // namespace optest

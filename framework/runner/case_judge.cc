@@ -124,7 +124,7 @@ bool CaseJudge::is_right_answer_too(size_t index) const {
   return judge(view, view.results[index], contract_).passed();
 }
 
-// Causes and weakness both speak of the reference and its limits.
+// Causes and weakness make sense only against our own reference, and not a golden or a baseline.
 bool CaseJudge::explains(const JudgedOutput& output) const {
   const JudgeOptions& options = options_[output.index()];
   return test_.explain && options.method == Method::kDynamic && !options.golden.present();

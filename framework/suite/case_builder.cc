@@ -296,6 +296,10 @@ void CaseBuilder::read_output(const pb::Operand& operand, const Place& place, si
                               Case& test) {
   const Operator& op = *test.op;
   const std::string what = output_phrase(op, index);
+  for (size_t other = 0; other < op.output_count(); ++other) {
+    if (other == index || operand.name() != op.output_name(other)) continue;
+    place.fail("name", 0, fmt::format("outputs go by position, and this is the {}", what));
+  }
   CaseOutput output = test.output_at(index);
   read_placement(operand, place, output.placement);
   if (op.input_written_by(index) && output.placement.text() != Placement().text()) {

@@ -154,6 +154,7 @@ void merge_namesakes(Suite& suite) {
           fmt::format("{}: name: {} is also another case, at {}; give one of them a name",
                       test.source(), test.name, earlier.source()));
     }
+    earlier.calls += test.calls;
     for (const std::string& tag : test.tags) {
       if (std::ranges::count(earlier.tags, tag) == 0) earlier.tags.push_back(tag);
     }

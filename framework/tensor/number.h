@@ -31,7 +31,7 @@ class Number {
   // As `widen` gives an element of an integer type. Reals truncate.
   int64_t bits() const;
 
-  // Whether an integer type or bool holds it exactly. Any number rounds to a float type.
+  // Whether an integer type or bool holds it exactly. For a float, whether it rounds to one.
   bool fits(DType dtype) const;
   // Rounded once to a float type.
   double rounded_to(DType dtype) const;

@@ -61,7 +61,7 @@ void add_check(CLI::App& parent, int& exit_code) {
   app.add_option("--budget", flags->budget,
                  "For diagnosing and shrinking each operator's failures (default 10)")
       ->type_name("SECONDS")
-      ->check(CLI::Range(0.0, 1e6));
+      ->check(real_range(0, 1e6));
   app.add_flag("--fail-fast", flags->fail_fast, "Skip the cases after the first that fails");
   app.add_option("--draft-contract", flags->draft_contract,
                  "Write a contract that admits the imprecise and convention findings")

@@ -48,6 +48,13 @@ void add_judge_flags(CLI::App& app, JudgeFlags& flags) {
       ->check(CLI::Range(1, 4096));
 }
 
+CLI::Validator real_range(double least, double most) {
+  const auto problem = [](const std::string& text) {
+    return std::isnan(std::strtod(text.c_str(), nullptr)) ? "'" + text + "' is not a number" : "";
+  };
+  return CLI::Range(least, most) & CLI::Validator(problem, "");
+}
+
 void add_foreign_flags(CLI::App& app, ForeignFlags& flags) {
   add_repeated(app, "--ops", flags.operator_files, "A Python file that defines operators")
       ->type_name("FILE.py");
@@ -59,7 +66,7 @@ void add_foreign_flags(CLI::App& app, ForeignFlags& flags) {
       ->type_name("DEVICE");
   app.add_option("--timeout", flags.timeout,
                  "Seconds for one call of a foreign kernel (default 300)")
-      ->check(CLI::Range(0.001, 1e9));
+      ->check(real_range(0.001, 1e9));
 }
 
 void add_backend_flag(CLI::App& app, std::string& backend) {

@@ -53,7 +53,7 @@ struct RunFlags {
   JudgeFlags judging;
   ForeignFlags foreign;
   std::string backend = "npu";
-  bool backend_is_implied = false;  // by flags that the replay has already
+  bool backend_is_implied = false;  // as by --kernel, so a replay needs no --backend
   std::optional<std::string> trace;
   std::optional<int> repeats;
   bool list = false;

@@ -13,7 +13,7 @@ Suite select_cases(const CaseFlags& flags);
 Suite select_cases(Suite suite, const CaseFlags& flags);
 
 void apply(const CaseFlags& flags, RunOptions& options);
-// Also checks that the report can be written. `usual` is the contract if the flags name none.
+// `usual` is the contract if the flags name none.
 // Returns the baseline backend, if any, which the options then point to.
 std::unique_ptr<Backend> apply(const JudgeFlags& flags, const Contract& usual,
                                const BackendOptions& backend_options, RunOptions& options);

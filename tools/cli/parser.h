@@ -12,6 +12,8 @@ namespace optest::cli {
 // A flag that may be repeated takes one value each time, so that a path can follow it.
 CLI::Option* add_repeated(CLI::App& app, const char* name, std::vector<std::string>& values,
                           const char* help);
+// CLI::Range, which by itself lets NaN through.
+CLI::Validator real_range(double least, double most);
 void add_case_flags(CLI::App& app, CaseFlags& flags);
 void add_judge_flags(CLI::App& app, JudgeFlags& flags);
 void add_foreign_flags(CLI::App& app, ForeignFlags& flags);

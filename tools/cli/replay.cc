@@ -40,6 +40,7 @@ std::string replay_flags(const RunFlags& flags) {
   if (flags.perf.enabled) text += " --perf";
   if (flags.perf.cold_caches) text += " --cold-caches";
   add_flag(text, "--against", flags.perf.against);
+  add_flag(text, "--limits", flags.perf.limits);
   return text;
 }
 

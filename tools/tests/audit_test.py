@@ -293,6 +293,7 @@ def sliceable_calls():
             1e-5,
         ),
         (aten.max_pool2d_with_indices.default, x.round(), [3, 3]),
+        (aten.avg_pool3d.default, torch.randn(4, 4, 9, 9), [2, 2, 2]),
         (aten.native_layer_norm.default, x, [9], None, None, 1e-5),
         (aten.convolution.default, x, weight, None, *convolution),
         (
@@ -400,3 +401,21 @@ def test_an_msprobe_dump_of_statistics_gives_cases(cli):
     assert cli("calls", "--backend", "torch:cpu").totals == (6, 0, 0)
     assert "an msprobe dump, which `run-op-test audit" in cli("dump/dump.json").err
     assert "no msprobe dump.json" in cli("audit", write("other.json", "[]")).err
+
+
+def test_a_saved_failure_still_replays_after_a_worse_one_of_its_signature(cli):
+    source = """
+    library = torch.library.Library("aten", "IMPL")
+    factors = [1.5, 1 + 2e-6]
+    tanh = lambda x: (2 * (2 * x.double()).sigmoid() - 1).float() * factors.pop()
+    library.impl("tanh", tanh, "CPU")
+    for _ in range(2):
+        torch.ones(33).tanh()
+    """
+    assert cli("audit", script(source), "--save", "calls").code == 1
+    failed = [
+        case for case in report_json("optest-report.pb")["cases"] if case["status"] == "FAILED"
+    ]
+    assert [case["severity"] for case in failed] == ["IMPRECISE", "WRONG"]
+    for case in failed:
+        assert cli(*shlex.split(case["replay"])[1:]).totals == (1, 0, 0)

@@ -292,3 +292,22 @@ def test_names_that_were_probably_meant_for_ours_are_pointed_out(check):
     assert len(run.err.splitlines()) == 2
     run = check(source, "--attr", "keepdims=true")
     assert run.code == 2 and "none of the operators" in run.err
+
+
+def test_a_tail_in_the_rows_of_a_matmul_is_shrunk(check):
+    source = """
+    def matmul(a, b):
+        y = (a.astype('f8') @ b).astype('f4')
+        if a.shape[-2] % 16:
+            y[..., -1, :] = 0
+        return y
+    """
+    run = check(source, "--exclude-tag", "crossed", "--max-elements", 100_000, "--budget", 60)
+    assert "partial last tile" in run.out, run.out
+    assert "smallest failing case: matmul/float32/1x1/" in run.out
+
+
+@pytest.mark.parametrize("flag", ["--timeout", "--budget"])
+def test_nan_is_no_number_of_seconds(check, flag):
+    run = check("def neg(x): return -x", flag, "nan")
+    assert run.code == 2 and flag in run.err and "not a number" in run.err

@@ -214,3 +214,32 @@ def test_a_draft_extends_its_contract_and_replaces_no_other_file(cli):
     assert cli(*command, *QUICKLY, "--contract", path, "--draft-contract", path).code == 1
     assert own in path.read_text()
     assert cli(*command, *QUICKLY, "--contract", path).code == 0
+
+
+def test_a_draft_that_starts_with_another_contract_can_be_drafted_again(cli):
+    write("base.textproto", 'device { flush_subnormals: true reason: "on purpose" }')
+    command = ["check", "--op", "neg", "--dtype", "float32", "--filter", "*/round"]
+    command += ["--contract", "base.textproto", "--draft-contract", "draft.textproto"]
+    assert [cli(*command).code for _ in range(2)] == [0, 0]
+    assert Path("draft.textproto").read_text().count("on purpose") == 1
+
+
+def test_the_share_of_a_limit_counts_its_noise_factor(under):
+    source = """
+        def sum(x):
+            return (x.sum(-1, "f8") + np.array([1e-6, 3e-5])).astype("f4")
+        """
+    case = 'op: "sum" shape: "2x4" data: "1"'
+    assert under("limit", "noise_factor: 100", source, case) == ["PASSED"]
+    (result,) = report_json("optest-report.pb")["cases"]
+    assert result["accuracy"]["worst"]["index"] == ["1"]
+
+
+@pytest.mark.parametrize(("output", "status"), [("sum", "PASSED"), ("output", "FAILED")])
+def test_an_excuse_holds_for_the_output_that_it_names(under, output, status):
+    source = """
+        def add_rms_norm(x, residual, weight):
+            return x * np.nan, np.nan_to_num(x + residual)
+        """
+    case = 'op: "add_rms_norm" shape: "1x4, 1x4, 4" data: "values(1, nan, 2, 3), 1, 1"'
+    assert under("limit", f'output: "{output}" excuse_input: "nan"', source, case) == [status]

@@ -184,3 +184,9 @@ def test_the_gate_sees_a_second_output_fail_behind_the_first(own, baseline):
     own(cases(""), *BACKEND, "--report", "both.pb")
     run = own("gate", "--baseline", baseline, "both.pb")
     assert run.code == 1 and "output `table`: passed -> failed" in run.out, run.out
+
+
+def test_an_output_under_anothers_name_is_refused(cli):
+    case = 'case { op: "topk" shape: "3" attr: "k=1" output { name: "indices" values: [2] } }'
+    run = cli(write("c.textproto", case))
+    assert run.code == 2 and "outputs go by position" in run.err

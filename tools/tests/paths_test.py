@@ -1,15 +1,17 @@
 """Paths with spaces and other scripts, under locales that do and don't know them."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
-from conftest import ROOT, report_json, write
+from conftest import PROGRAM, ROOT, report_json, write
 
 FOLDER = Path("Größe (copy 2)/算子 it's")
 LOCALES = {
@@ -85,3 +87,14 @@ def test_a_report_is_written_through_a_link(cli):
         assert cli("a.textproto", "--seed", seed, "--report", "link.pb").code == 0
         assert Path("link.pb").is_symlink()
         assert report_json("kept/real.pb")["run"]["seed"] == str(seed)
+
+
+def test_a_user_without_rights_in_its_folder_can_write_to_a_device(cli):
+    # Root may write anywhere, so another user runs it, from a folder that all may read.
+    user = {"user": 65534} if os.getuid() == 0 else {}
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o755)
+        cli(write("c.textproto", 'case { op: "neg" shape: "1" }'), "--report", f"{folder}/r.pb")
+        command = [shutil.copy(PROGRAM, folder), "report", "r.pb", "--csv", "/dev/null"]
+        done = subprocess.run(command, capture_output=True, cwd=folder, **user)
+    assert done.returncode == 0, done.stderr

@@ -208,3 +208,14 @@ def test_a_slip_is_answered_with_what_was_meant(cli, arguments, said):
     write("known.textproto", 'known_failure { case: "sofmax/*" reason: "x" }')
     run = cli(*arguments.split())
     assert run.code == 2 and said in run.err
+
+
+def test_a_case_that_is_written_twice_counts_both_its_calls(cli):
+    cases = "".join(f'case {{ op: "exp" shape: "8" calls: {n} }}\n' for n in (1, 100))
+    assert "101 calls" in cli(write("c.textproto", cases)).out
+
+
+def test_a_range_of_more_elements_than_an_extent_holds_is_refused(cli):
+    ends = f'attr: "start={-(2**63)}" attr: "stop={2**63 - 1}"'
+    case = f'case {{ op: "arange" {ends} expect_error: "attribute" }}'
+    assert cli(write("c.textproto", case)).totals == (1, 0, 0)

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "contract.pb.h"
+#include "optest/base/plural.h"
 #include "optest/base/quoting.h"
 #include "optest/base/text.h"
 #include "optest/check/draft/clause_search.h"
@@ -28,10 +29,6 @@ std::string opening(const std::optional<std::string>& held_to, const Contract& c
   return text + std::string(kHeading) + " Read each clause before you keep it.\n";
 }
 
-std::string cases_text(size_t count) {
-  return fmt::format("{} case{}", count, count == 1 ? "" : "s");
-}
-
 std::string evidence_of(const Result& result) {
   const std::optional<Verdict>& verdict = result.verdict;
   if (!verdict || verdict->counts.wrong == 0 || !verdict->worst) return first_line(result.message);
@@ -41,7 +38,7 @@ std::string evidence_of(const Result& result) {
 std::string clause_text(DraftedClause drafted) {
   constexpr size_t kMostShown = 3;
   std::ranges::stable_sort(drafted.mended, std::greater<>(), &Result::times_over_limit);
-  std::string text = fmt::format("\n# Mends {}:\n", cases_text(drafted.mended.size()));
+  std::string text = fmt::format("\n# Mends {}:\n", counted(drafted.mended.size(), "case"));
   for (size_t i = 0; i < std::min(kMostShown, drafted.mended.size()); ++i) {
     const Result& result = drafted.mended[i];
     text += fmt::format("#   {}\n#     {}\n", first_line(result.name), evidence_of(result));
@@ -76,7 +73,7 @@ void require_draftable(const Path& path, const std::optional<std::string>& held_
     return;
   }
   require_absent_or("a drafted contract", path,
-                    [](std::string_view bytes) { return bytes.starts_with(kHeading); });
+                    [](std::string_view bytes) { return bytes.find(kHeading) != bytes.npos; });
 }
 
 std::string draft_contract(const Path& path, const std::optional<std::string>& held_to,
@@ -118,7 +115,7 @@ std::string draft_contract(const Path& path, const std::optional<std::string>& h
   write_file(path, text);
   return fmt::format("drafted {}: {} clause{}, and {} listed by name; {} `wrong` will still fail",
                      path.string(), clauses, clauses == 1 ? "" : "s",
-                     cases_text(known_failures.size()), wrong);
+                     counted(known_failures.size(), "case"), wrong);
 }
 
 }  // namespace optest

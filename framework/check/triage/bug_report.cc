@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "optest/base/plural.h"
 #include "optest/base/quoting.h"
 #include "optest/judge/element_text.h"
 #include "optest/report/advice.h"
@@ -11,10 +12,6 @@
 
 namespace optest {
 namespace {
-
-std::string cases_text(size_t count) {
-  return fmt::format("{} case{}", count, count == 1 ? "" : "s");
-}
 
 std::vector<std::string> types_of(const Bug& bug) {
   std::vector<std::string> types;
@@ -78,7 +75,7 @@ std::string notes_text(const Bug& bug) {
   if (bug.not_examined > 0) {
     text += indented(fmt::format(
         "note: the budget ran out before the experiments on {} were done; --budget gives more",
-        cases_text(bug.not_examined)));
+        counted(bug.not_examined, "case")));
   } else if (!bug.example().diagnosis_note.empty()) {
     text += indented("note: " + bug.example().diagnosis_note);
   }
@@ -90,7 +87,7 @@ std::string notes_text(const Bug& bug) {
 std::string bug_text(const Bug& bug) {
   const Result& example = bug.example();
   std::string text = fmt::format("FAIL {} ({}): {}, {}", example.op, join(types_of(bug), ", "),
-                                 cases_text(bug.results.size()),
+                                 counted(bug.results.size(), "case"),
                                  failure_label(to_proto(example.severity), example.output));
   text += causes_text(bug) + advice_text(bug);
   // Beside a wrong output, what was printed is mostly warnings. The report and the replay have it.

@@ -32,9 +32,10 @@ Edited rounded_up(const Case& test, std::optional<size_t> which, int64_t tile, i
   for (const int64_t extent : extents) {
     if (!edited) break;
     const int64_t length = (extent % tile == 0 ? extent : odd_multiple(extent, tile)) + more;
-    // Equal extents change together, but many axes of extent 1 would make the case too large.
+    // Equal extents change together. Where that makes the case too large, as with many axes of
+    // extent 1, only the last axis grows. Its extent is the first in the list.
     const Edited together = resized(*edited, extent, length);
-    edited = together || which != 0 ? together : resized(*edited, extent, length, 0, -1);
+    edited = !together && which == 0 ? resized(*edited, extent, length, 0, -1) : together;
   }
   return edited;
 }
@@ -72,8 +73,10 @@ bool examine_tail(Rerunner& rerunner, Investigation& found, std::optional<size_t
         which ? fmt::format("it fails at a length of {}, and passes at {}", extents[*which],
                             odd_multiple(extents[*which], tile))
               : "it passes with every extent rounded up to one";
-    const auto cure = [seed = rerunner.seed(), tile](const Case& other) {
-      return rounded_up(thinned(with_stored_data(other, seed)), 0, tile);
+    // Only the first extent keeps its place in the list from case to case.
+    const auto place = which == 0 ? which : std::nullopt;
+    const auto cure = [seed = rerunner.seed(), place, tile](const Case& other) {
+      return rounded_up(thinned(with_stored_data(other, seed)), place, tile);
     };
     // Passing at the least tile tried says nothing about the size of the real tile.
     const std::string where = tile == 2 || tile == 6 || !at_any_length

@@ -34,7 +34,7 @@ void reject_other_streams(std::span<Result> results) {
 }
 
 // The lesser failures of a wrong kernel may be the same bug, which no contract should admit.
-void withhold_advice_from_wrong_kernels(std::span<Result> results) {
+void drop_lesser_explanations(std::span<Result> results) {
   std::set<std::string> wrong_types;
   for (const Result& result : results) {
     if (result.failed() && result.severity == Severity::kWrong) wrong_types.insert(result.dtype);
@@ -86,7 +86,7 @@ class OperatorTriage {
       save(group);
     }
     reject_other_streams(results);
-    withhold_advice_from_wrong_kernels(results);
+    drop_lesser_explanations(results);
     std::ranges::stable_sort(groups, std::greater<>(), [](const Group& group) {
       return std::tuple(!group.bug.example().findings.empty(), group.bug.results.size());
     });

@@ -14,7 +14,7 @@ namespace optest {
 struct GateResult {
   std::string baseline;             // what the report was held against, for a reader
   size_t compared = 0;              // cases
-  std::vector<GateChange> changes;  // by kind, then in the order of the cases
+  std::vector<GateChange> changes;  // by kind, then by subject, then in the order of the cases
 
   size_t count(GateChange::Kind kind) const;
   // "N regressions, N inconclusive, N improvements, N new, in N cases against BASELINE"

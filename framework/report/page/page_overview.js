@@ -58,7 +58,7 @@ function drawComparison() {
     const [colour, noun] = CHANGE_KINDS[kind];
     const row = ([, name, subject, numbers]) => rowFor(byName.get(name),
       html("td.mono", {}, breakable(name)), html("td.soft", {}, subject),
-      html("td", {}, numbers.replace(" -> ", " → ")));
+      html("td", {}, numbers.replaceAll(" -> ", " → ")));
     const label = kind === 1 ? `${grouped(entries.length)} ${noun}` : counted(entries.length, noun);
     return html("details", { open: position === 0 ? "" : null },
       html("summary", {}, badge(colour, label)), growingTable(entries, row, 6));

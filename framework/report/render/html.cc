@@ -11,6 +11,7 @@
 #include "optest/report/render/render.h"
 #include "optest/report/result_text.h"
 #include "optest/report/totals.h"
+#include "optest/report/weighted_times.h"
 
 // The page's data is positional JSON, which page_basics.js unpacks. What the table needs is parsed
 // as the page opens, and the rest a chunk at a time, once a case in it is chosen.

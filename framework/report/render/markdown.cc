@@ -10,6 +10,7 @@
 #include "optest/report/render/render.h"
 #include "optest/report/result_text.h"
 #include "optest/report/totals.h"
+#include "optest/report/weighted_times.h"
 
 namespace optest {
 namespace {

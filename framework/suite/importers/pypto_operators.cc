@@ -133,7 +133,7 @@ class Columns {
     }
     const Dims x = spec_of(0).shape;
     const int64_t axis = row_.read("axis", parse_int);
-    if (axis >= 0 || -axis > std::ssize(x)) {
+    if (axis >= 0 || axis < -std::ssize(x)) {
       throw Unsupported("the axis {} does not count from the end", axis);
     }
     Dims entries = x;
