@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import sys
 import textwrap
 from pathlib import Path
 
@@ -199,7 +200,9 @@ def test_a_script_that_ends_early_leaves_a_report(cli, ending, code, said):
     assert run.code == code and said in run.err
     assert report_json("optest-report.pb")["cases"][0]["op"] == "aten::exp"
     if "raised" in said:
-        assert 'File "script.py", line 4' in run.err and "optest" not in run.err
+        assert 'File "script.py", line 4' in run.err
+        # PyTorch's frames may lie in a checkout that has our name.
+        assert "optest" not in run.err.replace(sys.prefix, "")
 
 
 def test_a_crash_is_put_down_to_the_call_that_was_running(cli):
