@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import gc
 import os
 import sys
 import threading
@@ -73,6 +74,7 @@ def main() -> int:
     for name in flags.model or [SMOL, RESNET]:
         for dtype in flags.dtype or ["float32", "bfloat16"]:
             run = forward_pass(name, getattr(torch, dtype))
+            gc.collect()  # or the last model would count as this one's
             with torch.no_grad():
                 with measured() as alone:
                     plain = run()
