@@ -164,6 +164,20 @@ TEST(Bias, TruncationFailsThoughEveryElementIsWithinItsLimit) {
   EXPECT_TRUE(truncated(R"(op: "exp" dtype: "float16" shape: "4096" data: "1")").passed());
 }
 
+TEST(Bias, IsTestedUnlessTheContractsNoiseCouldExplainIt) {
+  const Call call = draw_call(R"x(op: "sum" dtype: "float16" shape: "8192x8" data: "normal")x");
+  const Doubles x = call.inputs[0].to_doubles();
+  Doubles sums(8192);
+  for (size_t i = 0; i < x.size(); ++i) sums[i / 8] += x[i];
+  for (double& sum : sums) sum = round_to(kFloat16, sum, Rounding::kTruncate);
+  const auto under = [&](double noise_factor) {
+    return judge(call, vector_of(kFloat16, sums),
+                 {.limits = {{.ulps = 1, .noise_factor = noise_factor}}});
+  };
+  EXPECT_TRUE(mentions(under(2).explanation(), "leans toward zero"));
+  EXPECT_TRUE(under(0x1p14).passed());
+}
+
 TEST(Weakness, IsFlaggedWhenZerosWouldPass) {
   EXPECT_TRUE(verdict_of("sum", kFloat32, {{1e8, 1, -1e8}}, {1}).weak);
   EXPECT_FALSE(verdict_of("sum", kFloat32, {{1, 2}}, {3}).weak);
