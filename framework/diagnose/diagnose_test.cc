@@ -42,6 +42,18 @@ TEST(Diagnosis, NamesWhereTheErrorsAre) {
       "tile_edge: only at the end of each tile of 32");
 }
 
+TEST(Diagnosis, SeeksALostTermOnlyAlongAReducedAxis) {
+  // The variance of a row of ones is 0 too.
+  const auto last_is_zero = [](int64_t at, double, auto& r) { return at == 4 ? 0 : r[at]; };
+  EXPECT_FALSE(cause_of(R"(op: "var" shape: "5x173")", last_is_zero).starts_with("lost_term"));
+
+  const auto less_one = [](int64_t at, double, auto& r) { return r[at] - 1; };
+  const std::string sum = R"x(op: "sum" shape: "41x173" data: "normal put(1, :, 172)" )x";
+  for (const char* axis : {"attr: 'axis=1'", "attr: 'axis=-1'"}) {
+    EXPECT_EQ(cause_of(sum + axis, less_one), "lost_term: the last term is lost");
+  }
+}
+
 TEST(Diagnosis, NamesHowTheValuesDiffer) {
   EXPECT_EQ(cause_of(kExp, [](int64_t at, double, auto& r) { return r[at] * 1.25; }),
             "factor: off by a constant factor of 1.25");

@@ -134,6 +134,16 @@ Call with_slice_filled(Call call, size_t axis, int64_t index, double value) {
   return call;
 }
 
+// Whether the call is known not to reduce along an axis of its first input.
+bool keeps_axis(const Signature& signature, int64_t axis) {
+  if (!signature.op->has_attribute("axis") || signature.attributes.is_none("axis")) return false;
+  const AttributeKind kind = signature.op->attribute("axis").kind;
+  if (kind != AttributeKind::kInt && kind != AttributeKind::kAxes) return false;
+  const int64_t from_end = axis - std::ssize(signature.input(0).shape);
+  return std::ranges::none_of(signature.attributes.integers("axis"),
+                              [&](int64_t named) { return named == axis || named == from_end; });
+}
+
 // A term is lost if the output is right with the reduction's identity in its place.
 MaybeFinding lost_term(const Survey& survey) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
@@ -150,6 +160,8 @@ MaybeFinding lost_term(const Survey& survey) {
   const std::vector<double> identities =
       reduction ? std::vector{0.0, 1.0, -kInfinity, kInfinity} : std::vector{0.0};
   for (size_t axis = input.rank(); axis-- > 0;) {
+    // A slice across a kept axis holds all the terms of some outputs, and none of the others'.
+    if (reduction && keeps_axis(survey.call.signature, static_cast<int64_t>(axis))) continue;
     const int64_t last = input.shape()[axis] - 1;
     for (const int64_t index : {last, int64_t{0}}) {
       for (const double identity : identities) {
