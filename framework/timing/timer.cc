@@ -62,6 +62,12 @@ void Timer::observe(const JudgedCall& judged, pb::CaseResult& result) {
 
   // A kernel that keeps state may be right at first, and fast and wrong from then on.
   if (const auto failure = failed_rerun(judged, *judged.backend)) {
+    // Such as memory that ran out on our side, which says nothing of the kernel.
+    if (failure->status() == pb::INVALID) {
+      result.set_status(pb::INVALID);
+      result.set_message(failure->message() + "\nso it could not be judged again once timed");
+      return;
+    }
     *result.mutable_accuracy() = failure->accuracy();
     *result.mutable_diagnosis() = failure->diagnosis();
     *result.mutable_outputs() = failure->outputs();

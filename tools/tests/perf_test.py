@@ -5,6 +5,7 @@ import subprocess
 import textwrap
 from pathlib import Path
 
+import numpy as np
 import pytest
 from conftest import PROGRAM, ROOT, report_json, write
 
@@ -108,6 +109,20 @@ def test_a_wrong_result_earns_no_timing(timed, good_calls, then, said):
     """
     run, case = timed(module("k.py", source), *PEAKS)
     assert run.code == 1 and said in run.out and "timing" not in case
+
+
+def test_a_kernel_is_not_blamed_if_its_case_cannot_be_run_again(timed):
+    np.save("x.npy", np.ones(1000, "f4"))
+    source = """
+        import itertools, os
+        calls = itertools.count()
+        def abs(x):
+            if next(calls) == 8: os.remove("x.npy")
+            return np.abs(x)
+    """
+    run, case = timed(module("k.py", source), *PEAKS, case='op: "abs" input { file: "x.npy" }')
+    assert (run.code, case["status"]) == (2, "INVALID") and "timing" not in case
+    assert "x.npy" in case["message"] and "could not be judged again" in case["message"]
 
 
 @pytest.mark.parametrize(
