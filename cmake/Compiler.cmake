@@ -47,6 +47,8 @@ if(OPTEST_SANITIZE OR OPTEST_FUZZ)
   add_compile_options($<$<BOOL:${OPTEST_FUZZ}>:-O1>)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
   add_link_options(-fsanitize=address,undefined)
+  # The same checks as calls, not inline, which GCC compiles in two thirds of the time.
+  add_compile_options($<$<CXX_COMPILER_ID:GNU>:--param=asan-instrumentation-with-call-threshold=0>)
 endif()
 
 find_program(CCACHE ccache)
